@@ -1,0 +1,1 @@
+"""Inputs: validation, geometries, graph families and file readers."""

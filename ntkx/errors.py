@@ -1,0 +1,13 @@
+"""The errors that ntkx raises. Each message gives the value, the reason and the fix."""
+
+
+class InputError(ValueError):
+    """An argument or a file cannot be used as it is."""
+
+
+class DivergedError(InputError):
+    """Gradient descent blew up, or would at this learning rate."""
+
+
+class NoLimitError(InputError):
+    """The predictor grows faster than linearly along a ray, so it has no limit slope."""
