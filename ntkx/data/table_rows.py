@@ -1,0 +1,125 @@
+"""Split delimited text or a worksheet into numbered rows of cells."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ntkx.data.table_bytes import check_cells, decode, quote
+from ntkx.data.table_names import find, listing
+from ntkx.data.table_numbers import Cell, is_number
+from ntkx.errors import InputError
+
+Row = tuple[int, list[Cell]]
+
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas"}
+_SHEET_ROWS = 2**20
+
+
+def text_rows(data: bytes, decimal: str | None, notes: list[str]) -> tuple[Iterator[Row], str]:
+    """The rows, numbered by the line they start on, and the delimiter."""
+    text, encoding = decode(data)
+    if encoding != "utf-8":
+        name = "UTF-8 with a byte-order mark" if encoding == "utf-8-sig" else encoding.upper()
+        notes.append(f"Read the text as {name}.")
+    if text[:100].lstrip().startswith(("{", '["', "[{", "[[", "[\n", "<?xml", "<!", "<html", "<table")):
+        raise InputError("it holds JSON, XML or HTML, not a delimited table. Save it as CSV.")
+    declared = re.match(r'"?sep=([^\w\n"])"?[,;\t ]*\n', text, re.IGNORECASE)
+    if declared:
+        delimiter, text = declared[1], text[declared.end() :]
+        notes.append(f"Row 1 declares the delimiter {delimiter!r}.")
+    else:
+        delimiter = _delimiter(text, decimal)
+        if delimiter != "," and delimiter in text:
+            notes.append(f"Columns are separated by {_DELIMITERS[delimiter]}.")
+    check_cells(text.count(delimiter) + text.count("\n"))
+    return _records(text, delimiter, 2 if declared else 1, notes), delimiter
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
+
+
+def _delimiter(text: str, decimal: str | None) -> str:
+    """Of the delimiters that split most rows, the one that leaves the largest share of numbers."""
+    lines = list(islice((line[:10_000] for line in _lines(text) if line.strip()), 200))
+    scores = {}
+    for delimiter in _DELIMITERS:
+        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+        split = [row for row in rows if len(row) > 1]
+        whole_numbers = sum(len(row) == 1 and is_number(row[0]) for row in rows)
+        cells = [cell for row in split for cell in row[:50] if cell.strip()]
+        if cells and len(split) > whole_numbers:
+            scores[delimiter] = sum(map(is_number, cells)) / len(cells) * len(split)
+    best = max(scores, key=scores.__getitem__, default=",")
+    if best == decimal == "," and "," not in lines[0] and all(map(is_number, lines[1:])):
+        return ";"  # One column of decimal commas.
+    return best
+
+
+def _records(text: str, delimiter: str, first: int, notes: list[str]) -> Iterator[Row]:
+    # Strict parsing stops an unclosed quote from swallowing rows, but it allows no space after a quote.
+    padding = re.compile(f'" +(?={re.escape(delimiter)}|$)')
+    lines = (padding.sub('"', line) if '" ' in line else line for line in _lines(text))
+    reader: Any = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number, noted = first, False
+    try:
+        for cells in reader:
+            following = first + reader.line_num
+            if following > number + 1 and not noted:
+                notes.append(f"A quoted cell joins lines {number} to {following - 1} into one row.")
+                noted = True
+            yield number, cells
+            number = following
+    except csv.Error as error:
+        line = next(islice(_lines(text), number - first, None), "").rstrip("\n")
+        raise InputError(
+            f"row {number}, {quote(line)}, has an unmatched quote or an overlong cell ({error}). "
+            "Close or remove the quote."
+        ) from None
+
+
+def sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> Iterator[Row]:
+    """The rows of one worksheet. Formulas give the value that was saved with them."""
+    import openpyxl  # Slow to import, and most files are text.
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They concern styles and extensions, never values.
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+        chosen = _choose_sheet(book.worksheets, sheet)
+        if len(book.worksheets) > 1:
+            notes.append(f"Read the sheet {quote(chosen.title)} of {len(book.worksheets)}.")
+        yield from _sheet_cells(chosen)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever zipfile, zlib and the XML parser raise.
+        raise InputError(f"the workbook is damaged ({quote(error)}). Save it again, or as CSV.") from None
+
+
+def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
+    if name is not None:
+        return sheets[find([name], [sheet.title for sheet in sheets], "sheet")[0]]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    filled = [sheet for sheet in visible if any(cells for _, cells in _sheet_cells(sheet))]
+    if len(filled) > 1:
+        titles = listing([sheet.title for sheet in filled])
+        raise InputError(f"several sheets have content: {titles}. Choose one with --sheet.")
+    return (filled or visible)[0]
+
+
+def _sheet_cells(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs record too small a range, which would cut rows off.
+    count = 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        count += len(values)
+        check_cells(count)
+        if number > _SHEET_ROWS:
+            raise InputError(f"the sheet has more than Excel's {_SHEET_ROWS:,} rows. Save it as CSV.")
+        cells = [float(v) if type(v) in (int, float) else "" if v is None else str(v) for v in values]
+        while cells and cells[-1] == "":
+            cells.pop()
+        yield number, cells

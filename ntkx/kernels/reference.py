@@ -1,0 +1,59 @@
+"""Evaluate neural-tangents kernel functions in float64, on a few fixed block shapes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ntkx.data.arrays import Array
+from ntkx.errors import InputError
+from ntkx.kernels.bridge import predict
+
+
+def pad_rows(block: np.ndarray, rows: int) -> np.ndarray:
+    """Append rows of zeros until there are `rows`."""
+    if len(block) == rows:
+        return block
+    return np.concatenate([block, np.zeros((rows - len(block), *block.shape[1:]), block.dtype)])
+
+
+def in_blocks(kernel: Callable[..., Any], x: Sequence[Array], z: Sequence[Array], rows: int) -> Array:
+    """Assemble the (n, m) matrix of `kernel(x block, z block)`, each block padded to `rows` rows.
+
+    `x` and `z` are tuples of arrays with one row for each input. Padding spares a compilation for
+    each new size, and its entries are cut off again.
+    """
+    out = np.empty((len(x[0]), len(z[0])))
+    with jax.enable_x64():
+        for i in range(0, out.shape[0], rows):
+            left = [pad_rows(part[i : i + rows], rows) for part in x]
+            for j in range(0, out.shape[1], rows):
+                block = np.asarray(kernel(left, [pad_rows(part[j : j + rows], rows) for part in z]))
+                if block.ndim != 2:
+                    raise InputError(
+                        f"The kernel has {block.ndim} axes, so the network has an output for each position. "
+                        "End it with Flatten or a global pooling layer, then Dense."
+                    )
+                target = out[i : i + rows, j : j + rows]
+                target[...] = block[: target.shape[0], : target.shape[1]]
+    return out
+
+
+def point_kernel(kernel: Callable[..., Any], x: Array, z: Array) -> Array:
+    """`in_blocks` for points or images, with a block size that suits the work."""
+    rows = 8 if x.ndim > 2 else 256 if min(len(x), len(z)) > 128 else 64
+    return in_blocks(kernel, [x], [z], rows)
+
+
+@jax.jit
+def _predict(gram: Array, y: Array, cross: Array, t: Array) -> tuple[jax.Array, jax.Array]:
+    solve = predict.gradient_descent_mse(gram, y)
+    return solve(None, 0.0, 0.0, cross)[1], solve(t, 0.0, 0.0, cross)[1]
+
+
+def reference_predictions(gram: Array, y: Array, cross: Array, t: float) -> tuple[Array, Array]:
+    """neural-tangents' own predictions at t = ∞ and at time t, each (m,). The Gram matrix must be regular."""
+    with jax.enable_x64():
+        final, early = _predict(gram, y[:, None], cross, np.asarray(t))
+    return np.asarray(final)[:, 0], np.asarray(early)[:, 0]

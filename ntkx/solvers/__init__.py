@@ -1,0 +1,1 @@
+"""Linear solvers for (K + ridge I) α = y, one in each file."""

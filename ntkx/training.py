@@ -1,0 +1,149 @@
+"""Full-batch gradient descent on real finite-width networks, many seeds at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ntkx import dynamics
+from ntkx.data.arrays import Array, as_labels, column_names, in_column_order, whole_number
+from ntkx.errors import DivergedError, InputError
+from ntkx.models.base import Architecture, Inputs, require_architecture
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Trained networks, one for each seed. `loss` is each one's final half mean squared error."""
+
+    net: Architecture
+    width: int
+    lr: float
+    steps: int
+    seeds: tuple[int, ...]
+    center: bool
+    loss: Array
+    x: Inputs
+    y: Array
+    initial: Any
+    params: Any
+    columns: list[Any] | None = field(default=None)
+
+    def __repr__(self) -> str:
+        return (
+            f"Runs({self.net!r}, width={self.width}, lr={self.lr:.4g}, steps={self.steps}, "
+            f"seeds={len(self.seeds)}, loss={self.loss.mean():.3g})"
+        )
+
+    def predict(self, x_new: Any) -> Array:
+        """Outputs at m inputs, shape (seeds, m) or (seeds, m, outputs)."""
+        z = self.net.prepare(in_column_order(x_new, self.columns), "x_new", self.x)
+        rows = max(64, 2**22 // self.width)
+        with jax.enable_x64():
+            batches = (self.net.encode(z[start : start + rows]) for start in range(0, len(z), rows))
+            parts = [_outputs(self.net, self.center, self.params, self.initial, batch) for batch in batches]
+        out = np.concatenate(parts, axis=1)
+        if not np.isfinite(out).all():
+            raise InputError("The networks overflow float64 at x_new. Scale those inputs down.")
+        return out[..., 0] if self.y.ndim == 1 else out
+
+
+def train(
+    net: Architecture,
+    x: Any,
+    y: Any,
+    width: int = 1024,
+    lr: float | None = None,
+    steps: int = 100,
+    seeds: int | Sequence[int] = 8,
+    *,
+    seed: int = 0,
+    center: bool = True,
+) -> Runs:
+    """Take `steps` steps θ ← θ − lr ∇L on L = ½ mean (f(x) − y)², in float64.
+
+    `lr` defaults to a quarter of the infinite-width stability limit. `seeds` is a count or a list of
+    run numbers, and `seed` selects an independent family of them. With `center`, f is the network's
+    output minus its initial output, so that training starts from 0 as `fit` does.
+    """
+    inputs = require_architecture(net).prepare(x, "x")
+    labels = as_labels(y, len(inputs))
+    width, steps = whole_number(width, "width"), whole_number(steps, "steps", 0)
+    numbers = run_numbers(seeds)
+    top = dynamics.top_eigenvalue(net.matrix(inputs, None, "ntk", "auto"))
+    rate = dynamics.checked_rate(lr, dynamics.rate_limit(top, labels.size))
+    targets = labels.reshape(len(labels), -1)
+    initial = initialise(net, inputs, targets.shape[1], width, numbers, seed)
+    with jax.enable_x64():
+        params, before, after = _descend(net, center, initial, net.encode(inputs), targets, rate, steps)
+    loss = np.asarray(after)
+    # Stable descent never raises the loss; the factor allows for rounding only.
+    diverged = ~(loss <= np.asarray(before) * (1 + 1e-9) + 1e-28)
+    if diverged.any():
+        raise DivergedError(
+            f"{diverged.sum()} of {len(numbers)} runs diverged at width {width} and lr = {rate:.4g}: the loss "
+            f"rose to {loss[diverged][0]:.3g}. A narrow network or large labels can leave the kernel's "
+            "stable range. Lower lr, widen the network or scale y down."
+        )
+    return Runs(
+        net, width, rate, steps, numbers, center, loss, inputs, labels, initial, params, column_names(x)
+    )
+
+
+def run_numbers(seeds: int | Sequence[int]) -> tuple[int, ...]:
+    """The runs that `seeds` names: 0 … seeds − 1, or the list itself."""
+    if np.ndim(seeds) == 0:
+        return tuple(range(whole_number(seeds, "seeds")))
+    numbers = tuple(whole_number(number, "a seed", 0) for number in np.ravel(seeds).tolist())
+    if not numbers or len(set(numbers)) < len(numbers):
+        raise InputError(f"seeds is {seeds!r}. Pass a count, or a list of distinct whole numbers.")
+    return numbers
+
+
+def initialise(
+    net: Architecture, x: Inputs, outputs: int, width: int, numbers: Sequence[int], seed: int
+) -> Any:
+    """Parameters stacked over runs. Each (seed, width, run) has its own stream, so all are independent."""
+    seed = whole_number(seed, "seed", 0)
+    with jax.enable_x64():
+        runs = [net.init(np.random.default_rng([seed, width, run]), width, x, outputs) for run in numbers]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
+
+
+def _over_seeds(function: Callable[[Any], Any], stacked: Any, batch: Any) -> Any:
+    """Vectorise over as many seeds at once as keep the activations in cache, and loop over the rest."""
+    leaves = jax.tree.leaves(stacked)
+    seeds, width = len(leaves[0]), max(max(leaf.shape[1:], default=1) for leaf in leaves)
+    room = 2**16 // (width * max(len(part) for part in jax.tree.leaves(batch)))
+    # A divisor leaves no remainder, which would be compiled separately.
+    group = max(size for size in range(1, max(1, min(room, seeds)) + 1) if seeds % size == 0)
+    return jax.lax.map(function, stacked, batch_size=group if group > 1 else None)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _descend(net: Architecture, center: bool, initial: Any, batch: Any, y: Array, lr: float, steps: int) -> Any:
+    def run(params: Any) -> Any:
+        start = net.apply(params, batch)
+        target = y + start if center else y
+
+        def loss(params: Any) -> jax.Array:
+            return jnp.mean((net.apply(params, batch) - target) ** 2) / 2
+
+        def step(_: Any, params: Any) -> Any:
+            return jax.tree.map(lambda value, slope: value - lr * slope, params, jax.grad(loss)(params))
+
+        params = jax.lax.fori_loop(0, steps, step, params)
+        return params, jnp.mean((start - target) ** 2) / 2, loss(params)
+
+    return _over_seeds(run, initial, batch)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _outputs(net: Architecture, center: bool, params: Any, initial: Any, batch: Any) -> jax.Array:
+    def output(pair: Any) -> jax.Array:
+        return net.apply(pair[0], batch) - (net.apply(pair[1], batch) if center else 0)
+
+    return jax.lax.map(output, (params, initial))
