@@ -12,9 +12,9 @@ from typing import TypeVar
 import networkx as nx
 import numpy as np
 
-from ntkx.data.table_bytes import decode, quote, read_bytes
-from ntkx.data.table_names import listing
-from ntkx.data.tables import naming
+from ntkx.data.tables.files import decode, quote, read_bytes
+from ntkx.data.tables.names import listing
+from ntkx.data.tables.reader import naming
 from ntkx.errors import InputError
 
 T = TypeVar("T")

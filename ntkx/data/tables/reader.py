@@ -1,4 +1,4 @@
-"""Read a table of numbers from CSV, TSV, xlsx, npy or npz."""
+"""Recognise a file's format and return its columns as a `Table`."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ntkx.data.table_arrays import read_arrays
-from ntkx.data.table_bytes import archive_names, quote, read_bytes
-from ntkx.data.table_grid import read_grid
-from ntkx.data.table_names import find, key
-from ntkx.data.table_numbers import NumberReader
-from ntkx.data.table_rows import sheet_rows, text_rows
+from ntkx.data.tables.arrays import read_arrays
+from ntkx.data.tables.files import archive_names, quote, read_bytes
+from ntkx.data.tables.grid import read_grid
+from ntkx.data.tables.names import find, key
+from ntkx.data.tables.numbers import NumberReader
+from ntkx.data.tables.rows import sheet_rows, text_rows
 from ntkx.errors import InputError
 
 _UNSUPPORTED = {

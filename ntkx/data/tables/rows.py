@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ntkx.data.table_bytes import check_cells, decode, quote
-from ntkx.data.table_names import find, listing
-from ntkx.data.table_numbers import Cell, is_number
+from ntkx.data.tables.files import check_cells, decode, quote
+from ntkx.data.tables.names import find, listing
+from ntkx.data.tables.numbers import Cell, is_number
 from ntkx.errors import InputError
 
 Row = tuple[int, list[Cell]]

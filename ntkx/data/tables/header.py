@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from ntkx.data.table_bytes import quote
-from ntkx.data.table_names import tidy
-from ntkx.data.table_numbers import Cell, is_number, is_placeholder
-from ntkx.data.table_rows import Row
+from ntkx.data.tables.files import quote
+from ntkx.data.tables.names import tidy
+from ntkx.data.tables.numbers import Cell, is_number, is_placeholder
+from ntkx.data.tables.rows import Row
 from ntkx.errors import InputError
 
 

@@ -8,8 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from ntkx.data.table_bytes import check_bytes, check_cells, quote
-from ntkx.data.table_names import keep, key, listing
+from ntkx.data.tables.files import check_bytes, check_cells, quote
+from ntkx.data.tables.names import keep, key, listing
 from ntkx.errors import InputError
 
 Columns = list[tuple[str, np.ndarray]]

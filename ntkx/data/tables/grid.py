@@ -6,11 +6,11 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ntkx.data.table_bytes import check_cells, quote
-from ntkx.data.table_header import filled, find_header, show, text
-from ntkx.data.table_names import keep
-from ntkx.data.table_numbers import Cell, NumberReader, Run, is_number
-from ntkx.data.table_rows import Row
+from ntkx.data.tables.files import check_cells, quote
+from ntkx.data.tables.header import filled, find_header, show, text
+from ntkx.data.tables.names import keep
+from ntkx.data.tables.numbers import Cell, NumberReader, Run, is_number
+from ntkx.data.tables.rows import Row
 from ntkx.errors import InputError
 
 _HEAD_ROWS = 200

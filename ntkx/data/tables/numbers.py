@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ntkx.data.table_bytes import quote
+from ntkx.data.tables.files import quote
 from ntkx.errors import InputError
 
 Cell = str | float

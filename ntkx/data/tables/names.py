@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ntkx.data.table_bytes import quote
+from ntkx.data.tables.files import quote
 from ntkx.errors import InputError
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
