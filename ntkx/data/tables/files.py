@@ -9,6 +9,7 @@ from ntkx.errors import InputError
 
 MAX_BYTES = 2**31
 MAX_CELLS = 100_000_000
+MAX_RECORDS = 50_000_000  # Of a graph file, whose records take far more memory than cells.
 
 # The UTF-32 marks come first, because the little-endian one starts with UTF-16's.
 _MARKS = (
@@ -36,6 +37,11 @@ def check_cells(count: int) -> None:
         raise InputError(f"it has more than the limit of {MAX_CELLS:,} cells. Save fewer rows or columns.")
 
 
+def check_records(count: int, what: str) -> None:
+    if count > MAX_RECORDS:
+        raise InputError(f"it has {count:,} {what}, above the limit of {MAX_RECORDS:,}. Save fewer graphs.")
+
+
 def read_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise InputError("it is a directory. Give the path of a file.")
@@ -60,6 +66,13 @@ def archive_names(data: bytes) -> list[str]:
         raise InputError("the archive is damaged or cut short. Save or copy it again.") from None
     check_bytes(sum(member.file_size for member in members), "the file unpacks to")
     return [member.filename for member in members]
+
+
+def decode_lines(data: bytes) -> str:
+    """The text of a graph file, without the empty lines at its end."""
+    text = decode(data)[0].rstrip()
+    check_records(text.count("\n") + 1, "lines")
+    return text
 
 
 def decode(data: bytes) -> tuple[str, str]:

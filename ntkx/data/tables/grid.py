@@ -19,8 +19,9 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNOR
 
 
 def read_grid(
-    rows: Iterator[Row], numbers: NumberReader, ignore: Sequence[str], notes: list[str]
+    rows: Iterator[Row], numbers: NumberReader, ignore: Sequence[str], notes: list[str], *, ragged: bool
 ) -> tuple[list[str], np.ndarray]:
+    """`ragged` says that a row stops at its last filled cell, as in a worksheet."""
     rows = _non_empty(rows, notes)
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
@@ -34,7 +35,7 @@ def read_grid(
     # pandas gives this name to an index that it has saved and read back.
     names = ["" if re.fullmatch(r"Unnamed: 0(\.\d+)?", name) else name for name in names]
     kept = keep(names, ignore, notes)
-    rest = _OtherColumns(names, kept)
+    rest = _OtherColumns(names, kept, ragged)
 
     body = chain(head[start:], rows)
     blocks, count = [], 0
@@ -68,7 +69,9 @@ def _non_empty(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
 class _OtherColumns:
     """Checks that the cells which are not read (unnamed, ignored, beyond the header) hide no data."""
 
-    def __init__(self, names: list[str], kept: list[int]) -> None:
+    def __init__(self, names: list[str], kept: list[int], ragged: bool) -> None:
+        self._names = names
+        self._ragged = ragged
         self._width = len(names)
         self._first_named = next(i for i, name in enumerate(names) if name)
         self._unnamed = [i for i, name in enumerate(names) if not name]
@@ -79,13 +82,17 @@ class _OtherColumns:
 
     def fit(self, row: Row) -> list[Cell]:
         """The row's cells, one for each column of the header."""
-        self._last = number, cells = row
+        number, cells = row
+        if self._ragged:
+            cells = cells + [""] * (self._width - len(cells))
+        self._last = number, cells
         if len(cells) == self._width:
             return cells
         if len(cells) < self._width:
             raise InputError(
                 f"row {number}, {show(cells)}, has only {len(cells)} of {self._width} cells: column "
-                f"{len(cells) + 1} is missing. Complete the row, or delete it if it is not data."
+                f"{len(cells) + 1} ({quote(self._names[len(cells)])}) is missing. "
+                "Complete the row, or delete it if it is not data."
             )
         if extra := filled(cells[self._width :]):
             raise InputError(

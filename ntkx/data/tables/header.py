@@ -39,9 +39,19 @@ def find_header(rows: list[Row], notes: list[str]) -> tuple[list[str], int]:
         # Of two equally wide rows of text the first is the header, unless it is set apart as a title.
         # The second may be units or bad data, and is then refused as data.
         apart = i + 1 < start and (rows[i + 1][0] > rows[i][0] + 1 or text(contents[i][0]).startswith("#"))
-        return abs(len(contents[i]) - width), apart
+        # A header has more names than the data has cells when a column is mostly empty.
+        covers = start < len(rows) and len(rows[i][1]) == len(rows[start][1]) and len(contents[i]) >= width
+        return 0 if covers else abs(len(contents[i]) - width), apart
 
     header = min(candidates, key=rank)
+    if (below := header + 1) in candidates and start < len(rows) and rank(below)[0] == 0:
+        cells = rows[below][1]
+        if len(contents[below]) == len(contents[header]) and not any(map(is_placeholder, cells)):
+            raise InputError(
+                f"row {rows[below][0]}, {show(cells)}, has no number in any column, so either it or row "
+                f"{rows[header][0]}, {show(rows[header][1])}, may be the header. Put an empty row below "
+                "a title, delete a row of units, or correct the cells."
+            )
     notes.extend(f"Skipped row {number} above the header: {show(cells)}." for number, cells in rows[:header])
     names = [tidy(text(cell)) for cell in rows[header][1]]
     if names[0].startswith("# ") and not names[0].startswith("# of "):  # As numpy.savetxt writes it.

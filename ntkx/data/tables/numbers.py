@@ -18,7 +18,7 @@ _SIGNS = str.maketrans(
     dict.fromkeys("\u2212\u2013\u2010\u2011\uff0d", "-")
     | dict.fromkeys("\xa0\u202f\u2009", " ")
     | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060", "")
-    | {"\u2019": "'"}
+    | {"\u2019": "'", "\uff0e": ".", "\uff0c": ","}
 )
 _NUMBER = {
     mark: re.compile(
@@ -28,6 +28,7 @@ _NUMBER = {
     for mark in ".,"
 }
 _NOT_PLAIN = {mark: re.compile(rf"[^0-9eE+\- {mark}]") for mark in ".,"}
+_ANY_MARK = re.compile("[.,\uff0e\uff0c]")
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "\u2014", "?", "."}
 _INFINITE = {"inf", "infinity", "\u221e"}
 
@@ -69,10 +70,10 @@ class Run:
 class NumberReader:
     """Fills each run's array. Runs that depend on the decimal mark wait until some cell settles it."""
 
-    def __init__(self, decimal: str | None, comma_separated: bool) -> None:
+    def __init__(self, decimal: str | None, points_by_default: bool) -> None:
         self._mark = decimal
         self._reason = f"--decimal is {decimal!r}"
-        self._comma_separated = comma_separated
+        self._points_by_default = points_by_default
         self._waiting: list[Run] = []
         self._grouped: str | None = None
         self._grouping_is_certain = decimal is not None
@@ -85,7 +86,7 @@ class NumberReader:
             self._convert(run)
 
     def finish(self, notes: list[str]) -> None:
-        if self._mark is None and self._waiting and not self._comma_separated:
+        if self._mark is None and self._waiting and not self._points_by_default:
             run = self._waiting[0]
             raise InputError(_ambiguous(run, _with_marks(run)[0]))
         for run in self._waiting:
@@ -143,7 +144,7 @@ class NumberReader:
 
 
 def _with_marks(run: Run) -> list[int]:
-    return [i for i, cell in enumerate(run.cells) if isinstance(cell, str) and ("." in cell or "," in cell)]
+    return [i for i, cell in enumerate(run.cells) if isinstance(cell, str) and _ANY_MARK.search(cell)]
 
 
 def _convert_plain(run: Run, mark: str) -> bool:
@@ -174,6 +175,10 @@ def _not_a_number(run: Run, i: int) -> str:
         return f"{run.where(i)}: {shown}. Fill it in, delete the row, or {ignore}."
     if is_placeholder(text):
         problem = "is not finite. Correct it, delete the row"
+    elif text.startswith("="):
+        problem = "is a formula with no saved value. Open and save the file in a spreadsheet program"
+    elif re.fullmatch(r"#[A-Z/0]+[!?]", text):
+        problem = "is a spreadsheet error. Correct the formula, delete the row"
     elif text == run.name:
         return f"{run.where(i)}: {quote(text)} repeats the header. Delete the row."
     elif re.fullmatch(r"[-+\d.eE]+(?: +[-+\d.eE]+)+", text):

@@ -85,7 +85,8 @@ def read_table(
             else:
                 rows, delimiter = text_rows(data, decimal, notes)
             del data
-            names, values = read_grid(rows, NumberReader(decimal, delimiter == ","), _many(ignore), notes)
+            numbers = NumberReader(decimal, points_by_default=delimiter in (",", " "))
+            names, values = read_grid(rows, numbers, _many(ignore), notes, ragged=kind == "workbook")
     values.flags.writeable = False
     return Table(tuple(names), values, tuple(notes), os.fspath(path))
 

@@ -1,0 +1,226 @@
+"""A table as people save it gives the clean file's result, or a message with the place and the fix."""
+
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+
+from ntkx.data.tables import files, read_table
+from ntkx.errors import InputError
+
+CLEAN = "größe,b,y\n1.5,-2,30\n0.25,4,1e-3\n"
+NAMES = ("größe", "b", "y")
+VALUES = [[1.5, -2, 30], [0.25, 4, 0.001]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(content, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return save_and_read
+
+
+def saved(save, *args, **kwargs):
+    file = io.BytesIO()
+    save(file, *args, **kwargs)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+SAME = {
+    "tabs": (CLEAN.replace(",", "\t"), "tabs"),
+    "spaces": (CLEAN.replace(",", "   "), "spaces"),
+    "decimal commas": (GERMAN, "decimal marks"),
+    "quoted commas": ('größe,b,y\n"1,5",-2,30\n"0,25",4,1e-3\n', "decimal marks"),
+    "declared delimiter": ("sep=;\n" + GERMAN, "declares"),
+    "byte-order mark": (CLEAN.encode("utf-8-sig"), "byte-order mark"),
+    "UTF-16": (CLEAN.encode("utf-16"), "UTF-16"),
+    "unmarked UTF-16": (CLEAN.encode("utf-16-be"), "UTF-16"),
+    "Windows-1252": (GERMAN.encode("cp1252"), "WINDOWS-1252"),
+    "CRLF": (CLEAN.replace("\n", "\r\n"), ""),
+    "CR": (CLEAN.replace("\n", "\r"), ""),
+    "title": ("Study 7, final\n" + CLEAN, "Study 7"),
+    "padded title": ("Study;;\n;;\n" + GERMAN, "Study"),
+    "wide title": ("One, two, three\n\n" + CLEAN, "One, two"),
+    "empty rows": (CLEAN.replace("\n", "\n\n,,\n"), "6 empty rows"),
+    "index": (",größe,b,y\n0,1.5,-2,30\n1,0.25,4,1e-3\n", "an index"),
+    "reread index": ("Unnamed: 0,größe,b,y\n7,1.5,-2,30\n3,0.25,4,1e-3\n", "an index"),
+    "stray spaces": (CLEAN.replace(",", " ,\xa0").replace("\n", " \n"), ""),
+    "trailing commas": (CLEAN.replace("\n", ",\n"), "ends of rows"),
+    "typeset": (CLEAN.replace("-2", "\u22122").replace("1.5", "１．５"), ""),
+    "savetxt": (saved(np.savetxt, VALUES, header="größe b y", encoding="utf-8"), "comment mark"),
+    "xlsx": (workbook(a=[NAMES, *VALUES]), ""),
+    "xlsx title": (workbook(a=[["Study"], [], *([None, *row] for row in [NAMES, *VALUES])]), "Study"),
+    "xlsx text": (workbook(a=[NAMES, ["1,5", -2, " 30"], VALUES[1]]), "decimal marks"),
+    "xlsx notes": (workbook(about=[["Measured in May"]], a=[NAMES, *VALUES]), "not 'about'"),
+    "npz": (saved(np.savez, **dict(zip(NAMES, np.transpose(VALUES), strict=True))), ""),
+    "npy records": (saved(np.save, np.rec.fromrecords(VALUES, names=NAMES)), ""),
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_gives_the_clean_result_and_says_what_it_did(read, case):
+    content, note = SAME[case]
+    table = read(content)
+    assert (table.columns, table.values.tolist()) == (NAMES, VALUES)
+    assert note in " ".join(table.notes)
+
+
+REFUSED = {
+    "empty cell": ("a,b\n1,2\n\n3,\n", r"row 4, column 2 \('b'\): the cell is empty"),
+    "NA": ("a,b\nNA,NA\n1,2\n", "row 2, column 1 .*missing value"),
+    "text": ("a,b\n1,x\n", "row 2, column 2 .*--ignore 'b'"),
+    "unit": ("a,b\n1,5%\n", "row 2, column 2 .*no unit"),
+    "underscore": ("a,b\n1_0,2\n", "row 2, column 1 .*not a number"),
+    "infinity": ("a,b\n1,-inf\n", "row 2, column 2 .*not finite"),
+    "overflow": ("a,b\n1,1e999\n", "row 2, column 2 .*too large"),
+    "short row": ("a,b\n1,2\n3\n", r"row 3.*column 2 \('b'\) is missing"),
+    "long row": ("a,b\n1,2\n3,4,5\n", "row 3, column 3.*beyond the header"),
+    "ambiguous comma": ("a;b\n1,234;2\n", "row 2, column 1 .*1.234 or 1234.*--decimal"),
+    "ambiguous point": ("a;b\n1.234;2,5\n", "row 2, column 1 .*ambiguous"),
+    "ambiguous space": ("a b\n1 200\n3 400\n", "row 2, column 1.*one number or several"),
+    "mixed marks": ("a;b\n0.5;2,5\n", "row 2, column 2 .*one decimal mark"),
+    "two headers": ("a,b\ncm,kg\n1,2\n", "row 2.*or row 1.*may be the header"),
+    "numbers as names": ("a,2020\n1,2\n", "row 1.*a header or data"),
+    "repeated header": ("a,b\n1,2\na,b\n3,4\n", "row 3.*repeats the header"),
+    "same name": ("a,A\n1,2\n", "columns 1 and 2 the same name"),
+    "unnamed data": (",a\n0.5,1\n", "row 2, column 1.*no name"),
+    "total": (",a\n0,1\n1,2\nTotal,3\n", "row 4, column 1.*summary"),
+    "open quote": ('a,b\n1,"2\n3,4\n', "row 2.*unmatched quote"),
+    "header only": ("a,b\n", "no data follows"),
+    "JSON": ('{"a": [1]}', "JSON"),
+    "xls": (b"\xd0\xcf\x11\xe0" + bytes(20), r"\.xls"),
+    "cut xlsx": (workbook(a=[[1]])[:200], "damaged"),
+    "xlsx gap": (workbook(a=[["a", "b"], [1], [2, 3]]), r"row 2, column 2 \('b'\): the cell is empty"),
+    "xlsx error": (workbook(a=[["a", "b"], [1, "#DIV/0!"]]), "row 2, column 2 .*spreadsheet error"),
+    "xlsx formulas": (workbook(a=[["a", "b"], [1, 2], ["=A2", "=B2"]]), "row 3, column 1 .*no saved value"),
+    "xlsx sheets": (workbook(a=VALUES, b=VALUES), "'a', 'b'.*--sheet"),
+    "npy NaN": (saved(np.save, [[1, 2], [3, np.nan]]), "row 2 .*column 'x1'"),
+    "npy objects": (saved(np.save, np.array([{}])), "pickled"),
+    "npy complex": (saved(np.save, [1j]), "real number"),
+    "npy cube": (saved(np.save, np.ones((2, 2, 2))), "shape"),
+    "cut npy": (saved(np.save, np.ones(9))[:-8], "damaged"),
+    "npz lengths": (saved(np.savez, a=[1, 2], b=[1]), "same length"),
+    "npz matrices": (saved(np.savez, a=np.eye(2), b=np.eye(2)), "several arrays"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_refusal_names_the_file_the_place_and_the_cause(read, case):
+    content, message = REFUSED[case]
+    with pytest.raises(InputError, match=f"table': .*{message}"):
+        read(content)
+
+
+def test_clean_file_has_no_notes(read):
+    assert read(CLEAN).notes == ()
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_empty_file(read, decimal):
+    with pytest.raises(InputError, match="empty"):
+        read("", decimal=decimal)
+
+
+def test_path_that_is_no_file(tmp_path):
+    with pytest.raises(InputError, match="Check the path"):
+        read_table(tmp_path / "absent.csv")
+    with pytest.raises(InputError, match="directory"):
+        read_table(tmp_path)
+
+
+def test_columns_match_in_any_case_and_order(read):
+    features, x, y = read(CLEAN).split(" Y")
+    assert (features, x.tolist(), y.tolist()) == (NAMES[:2], [[1.5, -2], [0.25, 4]], [30, 0.001])
+    test = read("B,extra,GRÖSSE\n1,2,3\n")
+    assert test.select(features).tolist() == [[3, 1]]
+    assert test.others(features) == ("extra",)
+    with pytest.raises(InputError, match="Did you mean 'extra'"):
+        test.select(["extro"])
+    with pytest.raises(InputError, match="only column"):
+        read("y\n1\n").split("y")
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "row"),
+    [
+        ("a;b\n1,234;2\n", ",", [1.234, 2]),
+        ("a;b\n1,234;2\n", ".", [1234, 2]),
+        ("a;b\n1.234,5;2.000\n", None, [1234.5, 2000]),
+        ("a,b\n1.234,2\n", None, [1.234, 2]),
+        ("a\n1,5\n", ",", [1.5]),
+        ("a\n1 200\n", ".", [1200]),
+    ],
+)
+def test_decimal_mark(read, text, decimal, row):
+    assert read(text, decimal=decimal).values.tolist() == [row]
+
+
+def test_last_row_settles_the_decimal_mark_of_a_long_file(read):
+    table = read("a;b\n" + "1,234;1\n" * 26_000 + "0,5;1\n")
+    assert table.values[:, 0].tolist() == [1.234] * 26_000 + [0.5]
+
+
+def test_ignored_columns_may_hold_anything(read):
+    for content in ("a,note\n1,ok\n2,\n", workbook(s=[["a", "note"], [1, "ok"], [2]])):
+        table = read(content, ignore=["NOTE"])
+        assert table.values.tolist() == [[1], [2]]
+        assert "'note'" in table.notes[-1]
+    with pytest.raises(InputError, match=r"row 2, column 3 \('a'\)"):
+        read("id,note,a\np,,bad\nq,,2\nr,,3\n", ignore=["id", "note"])
+
+
+def test_sheet_is_chosen_by_name(read):
+    content = workbook(train=[["a"], [1]], test=[["a"], [2]])
+    assert read(content, sheet="TEST").values.tolist() == [[2]]
+    with pytest.raises(InputError, match="no sheet 'other'"):
+        read(content, sheet="other")
+
+
+def test_unnamed_columns_are_numbered(read):
+    for content in ("1.5,-2,30\n0.25,4,1e-3\n", saved(np.save, VALUES), saved(np.savetxt, VALUES)):
+        table = read(content)
+        assert (table.columns, table.values.tolist()) == (("x0", "x1", "x2"), VALUES)
+    assert read(saved(np.savez, X=VALUES, y=[1, 2])).columns == ("x0", "x1", "x2", "y")
+
+
+def test_floats_survive_exactly(read):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 3)) * 10.0 ** rng.integers(-300, 300, size=(200, 3))
+    text = "a;b;c\n" + "\n".join(";".join(map(repr, row)) for row in values.tolist())
+    np.testing.assert_array_equal(read(text.replace(".", ",")).values, values)
+
+
+@pytest.mark.parametrize("case", ["tabs", "spaces", "xlsx", "npz"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
+def test_limits_hold_in_every_format(read, monkeypatch, case, limit):
+    monkeypatch.setattr(files, limit, 5)
+    with pytest.raises(InputError, match="limit of 5"):
+        read(SAME[case][0])
+
+
+def test_declared_sizes_are_refused_before_loading(read, monkeypatch):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10)}
+    with pytest.raises(InputError, match="100,000,000 cells"):
+        read(saved(np.lib.format.write_array_header_1_0, header))
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("x.npy", bytes(20_000))
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
+    with pytest.raises(InputError, match="unpacks to 20,000 bytes"):
+        read(file.getvalue())
