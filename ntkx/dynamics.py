@@ -44,7 +44,9 @@ def checked_rate(lr: float | None, limit: float) -> float:
     """`lr` if it is stable. The default, a quarter of the limit, leaves room for a narrow network."""
     if lr is None:
         if np.isinf(limit):
-            raise InputError("The kernel is 0 on these inputs, so it suggests no rate. Add a bias or pass lr.")
+            raise InputError(
+                "The kernel is 0 on these inputs, so it suggests no rate. Add a bias or pass lr."
+            )
         return limit / 4
     lr = real_number(lr, "lr")
     if lr >= limit * (1 - 1e-12):

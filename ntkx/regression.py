@@ -133,7 +133,9 @@ class Fit:
         """Check new inputs against the training inputs."""
         return self.net.prepare(in_column_order(values, self.columns), name, self.x)
 
-    def coefficients(self, t: float | None = None, lr: float | None = None, steps: int | None = None) -> Array:
+    def coefficients(
+        self, t: float | None = None, lr: float | None = None, steps: int | None = None
+    ) -> Array:
         """α, shape (n, outputs)."""
         if t is None and lr is None and steps is None:
             return self._alpha

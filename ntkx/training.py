@@ -124,7 +124,9 @@ def _over_seeds(function: Callable[[Any], Any], stacked: Any, batch: Any) -> Any
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _descend(net: Architecture, center: bool, initial: Any, batch: Any, y: Array, lr: float, steps: int) -> Any:
+def _descend(
+    net: Architecture, center: bool, initial: Any, batch: Any, y: Array, lr: float, steps: int
+) -> Any:
     def run(params: Any) -> Any:
         start = net.apply(params, batch)
         target = y + start if center else y

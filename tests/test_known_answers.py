@@ -95,7 +95,9 @@ def test_unstable_rate_names_the_limit():
 
 
 def test_limit_slope(engine):
-    assert ntkx.fit(B, [-1, 0, 1], [1, 0, 1], engine=engine).limit_slope(1) == approx(0.7951431632662, abs=1e-12)
+    assert ntkx.fit(B, [-1, 0, 1], [1, 0, 1], engine=engine).limit_slope(1) == approx(
+        0.7951431632662, abs=1e-12
+    )
 
 
 def test_tanh():

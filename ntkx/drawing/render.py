@@ -92,6 +92,10 @@ def png(picture: Figure) -> bytes:
 
 def as_html(text: str, panels: Sequence[Panel]) -> str:
     """Preformatted text above an embedded picture."""
+    if not panels:
+        return f"<pre>{html.escape(text)}</pre>"
     image = base64.b64encode(png(figure(panels))).decode()
     source = f"data:image/png;base64,{image}"
-    return f'<pre>{html.escape(text)}</pre><img alt="plot" width="{460 * len(panels)}" src="{source}">'
+    return (
+        f'<pre>{html.escape(text)}</pre><img alt="plot" width="{460 * min(2, len(panels))}" src="{source}">'
+    )

@@ -1,0 +1,29 @@
+"""The claims by name. A claim's module, which defines `CLAIM`, loads on first use."""
+
+from difflib import get_close_matches
+from importlib import import_module
+
+from ntkx.claims.claim import Claim
+from ntkx.errors import InputError
+
+# What `ntkx verify` runs when no claim is named.
+CORE = (
+    "linear-extrapolation",
+    "exact-recovery",
+    "diverse-directions",
+    "max-degree",
+    "sum-pooling-fails",
+    "width-convergence",
+)
+BY_NAME_ONLY: tuple[str, ...] = ()
+NAMES = CORE + BY_NAME_ONLY
+
+
+def load(claim: str | Claim) -> Claim:
+    if isinstance(claim, Claim):
+        return claim
+    if claim not in NAMES:
+        close = get_close_matches(str(claim), NAMES, 1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise InputError(f"There is no claim {claim!r}.{hint} Choose from: {', '.join(NAMES)}.")
+    return import_module(f"ntkx.claims.{claim.replace('-', '_')}").CLAIM

@@ -1,0 +1,151 @@
+"""Corollary 1: a graph network that pools by sums does not extrapolate the largest degree."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy import sparse
+
+from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, at_most, generator
+from ntkx.claims.graph_cases import max_degrees, random_graphs, small_graphs
+from ntkx.claims.measures import FINITE, INFINITE, reference_fit, rows_note, second_opinion, tracking
+from ntkx.data.arrays import EPS, Array
+from ntkx.data.graphs import Graph, GraphSet, as_graphs
+from ntkx.drawing.panel import Panel, Series
+from ntkx.models.gnn import GNN
+from ntkx.models.max_readout import MaxReadoutGNN
+from ntkx.training import Runs
+
+MODEL = GNN(b_std=(1, 0))
+
+
+def doubled(graphs: Any) -> GraphSet:
+    """Two disjoint copies of each graph, which have the same largest degree."""
+    return GraphSet(
+        tuple(
+            Graph(sparse.csr_array(sparse.block_diag([g.adjacency] * 2)), np.vstack([g.features] * 2))
+            for g in as_graphs(graphs, "graphs")
+        )
+    )
+
+
+def doubling_error(predict: Callable[[Any], Array], graphs: Any) -> float:
+    """The least, over `graphs` and networks, of the larger relative error on a graph and on its double."""
+    truth = max_degrees(graphs)
+    return float(
+        np.min(np.maximum(np.abs(predict(graphs) / truth - 1), np.abs(predict(doubled(graphs)) / truth - 1)))
+    )
+
+
+def check(case: Case) -> Evidence:
+    """Doubling a graph doubles f, and max(|r − 1|, |2r − 1|) ≥ 1/3 for every r = f/g."""
+    predictor = reference_fit(case)
+    miss = doubling_error(predictor.predict, case.at)
+    # The bound holds for any α, so only the rounding of the kernel at the test graphs matters.
+    sizes = np.sqrt(case.model.diagonal(doubled(case.at), "ntk", "neural-tangents")) / max_degrees(case.at)
+    weight = predictor.solver.scales @ np.abs(predictor.coefficients()[:, 0])
+    error = float(2 * predictor.net.entry_error(predictor.engine) * sizes.max() * weight)
+    verdict = "fails" if miss + error < 1 / 3 else "holds" if error < 1 / 6 else "inconclusive"
+    return Evidence(
+        INFINITE, "error on a graph or its double", verdict, "≥ 1/3", f"{miss:.2g}", miss, error, "ours"
+    )  # type: ignore[arg-type]
+
+
+def larger_graphs(case: Case, seed: int) -> Evidence:
+    """The MAPE on graphs of 30 to 39 nodes must exceed that on fresh graphs of the training sizes."""
+    predictor, larger = reference_fit(case), random_graphs(generator(seed, "larger"), 32, 30, 39)
+    sets = {"training sizes": case.at, "larger graphs": larger}
+    pairs = {name: (max_degrees(graphs), predictor.predict(graphs)) for name, graphs in sets.items()}
+    inside, outside = (100 * np.abs(guess / truth - 1) for truth, guess in pairs.values())
+    error = SIGMAS * float(np.sqrt(sum(side.var(ddof=1) / len(side) for side in (inside, outside))))
+    ends = [1, pairs["larger graphs"][0].max()]
+    series = [Series(name, *pair, style="points") for name, pair in pairs.items()]
+    return Evidence(
+        INFINITE,
+        "MAPE on larger graphs",
+        at_most(inside.mean() - outside.mean(), error, 0),
+        f"above {inside.mean():.0f}%",
+        f"{outside.mean():.0f}%",
+        float(outside.mean()),
+        error,
+        details={"mape_training_sizes": inside.mean()},
+        panel=Panel(
+            "largest degree",
+            "prediction",
+            (*series, Series("truth", ends, ends, style="guide")),
+            title="sum pooling",
+        ),
+    )
+
+
+def evidence(case: Case, seed: int) -> Iterator[Evidence]:
+    if case.settings.get("generated"):
+        yield larger_graphs(case, seed)
+    few = replace(case, at=case.at[:8])
+    yield check(few)
+    yield second_opinion(few, seed)
+    misses = []
+
+    def observe(runs: Runs) -> Array:
+        # The labels were rescaled for training, and the predictions are scaled back.
+        back = max_degrees(runs.x).max() / runs.y.max()
+        misses.append(doubling_error(lambda graphs: back * runs.predict(graphs), few.at))
+        return runs.predict(few.at)
+
+    yield tracking("networks against the limit", few, seed, widths=(16, 128, 1024), steps=8, finite=observe)
+    if misses:
+        verdict = at_most(1 / 3 - min(misses), 0, EPS**0.5)
+        yield Evidence(
+            FINITE, "networks on doubles", verdict, "≥ 1/3", f"{min(misses):.2g}", min(misses), origin="ours"
+        )
+
+
+def example(seed: int) -> Case:
+    graphs, at = (random_graphs(generator(seed, purpose), 32, 8, 15) for purpose in ("graphs", "test graphs"))
+    return Case(MODEL, graphs, max_degrees(graphs), at, settings={"generated": True})
+
+
+def from_graphs(graphs: GraphSet, seed: int) -> Case:
+    degrees = max_degrees(graphs)
+    tested = generator(seed, "test graphs").permutation(np.flatnonzero(degrees))[:8]
+    note = "The label is the largest degree, and up to 8 of the graphs are doubled."
+    return Case(MODEL, graphs, degrees, graphs[tested], notes=(note, *rows_note(len(graphs))))
+
+
+@st.composite
+def strategy(draw: st.DrawFn, dropped: frozenset[str]) -> Case:
+    graphs = draw(st.lists(small_graphs(), min_size=1, max_size=6))
+    blocks = draw(st.integers(1, 2))
+    biases = [draw(st.sampled_from([0.0, 1.0]))] * blocks + [10.0 if "no-output-bias" in dropped else 0.0]
+    model = MaxReadoutGNN() if "sum-readout" in dropped else GNN(blocks, b_std=biases)
+    return Case(model, graphs, max_degrees(graphs), [draw(small_graphs())])
+
+
+CLAIM = Claim(
+    name="sum-pooling-fails",
+    statement="A graph network with sum aggregation and sum readout does not extrapolate the largest degree.",
+    source="Xu et al. (2021), Corollary 1",
+    assumptions=(
+        Assumption("sum-readout", "the readout sums over nodes", lambda c: isinstance(c.model, GNN)),
+        Assumption(
+            "no-output-bias",
+            "the output layer has no bias, which the doubling bound needs",
+            lambda c: not isinstance(c.model, GNN) or not c.model.stds[-1][1],
+        ),
+        Assumption("an-edge", "some graph has an edge", lambda c: bool(c.y.any())),
+    ),
+    strategy=strategy,
+    check=check,
+    example=example,
+    evidence=evidence,
+    controls=(
+        Control(
+            "max readout",
+            "With max readout, a graph and its double both get the right answer.",
+            lambda seed: check(replace(example(seed), model=MaxReadoutGNN())),
+        ),
+    ),
+    from_graphs=from_graphs,
+)

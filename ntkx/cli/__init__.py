@@ -1,0 +1,59 @@
+"""The command line. Each command is a thin module with `register(app)`, which imports its work when run."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ntkx import __version__
+from ntkx.cli.output import say
+from ntkx.errors import InputError
+
+COMMANDS = ("verify", "prove", "falsify", "figures", "extrapolate", "shift", "pmp")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"ntkx {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Check theorems about how neural networks extrapolate.
+
+    Exit status: 0 success, 1 a claim fails or a shift is rejected, 2 bad input, 3 undecided.
+    """
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    for name in COMMANDS:
+        if find_spec(f"ntkx.cli.{name}"):
+            import_module(f"ntkx.cli.{name}").register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        try:
+            build()(prog_name="ntkx")
+        finally:
+            sys.stdout.flush()
+    except InputError as error:
+        say(f"Error: {error}", error=True)
+        sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == 130:
+            # Worker threads cannot be interrupted, and the interpreter would wait for them.
+            os._exit(130)
+        raise
+    except BrokenPipeError:
+        os._exit(141)

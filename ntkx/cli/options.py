@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The random seed.")]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help="The table's decimal mark, . or , if it is ambiguous.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The worksheet of an xlsx file.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]

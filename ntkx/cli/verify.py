@@ -1,0 +1,103 @@
+"""`ntkx verify`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ntkx.cli import options, output
+from ntkx.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(verify)
+
+
+def verify(
+    claims: Annotated[
+        list[str] | None, typer.Argument(metavar="[CLAIM]...", help="By default, the six core claims.")
+    ] = None,
+    list_claims: Annotated[bool, typer.Option("--list", help="Show the claims and stop.")] = False,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write one picture for each claim.")
+    ] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="Check on this table.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's label column.")] = None,
+    graphs: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Check on these graphs: TU, GraphML or edge lists.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="ASSUMPTION", help="Check your data even if this is unmet.")
+    ] = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Check each theorem at infinite width and on trained networks."""
+    if list_claims:
+        return _list(claims, as_json)
+    if (data is None) != (target is None) or (data is None and (decimal or sheet or ignore)):
+        raise InputError("A table needs both --data FILE and --target COLUMN. Pass the two together.")
+    given: dict[str, Any] = {}
+    if data is not None and target is not None:
+        from ntkx.data.tables import read_table
+
+        table = read_table(data, decimal=decimal, sheet=sheet, ignore=ignore or ())
+        for note in table.notes:
+            output.say(f"Note: {note}", error=True)
+        _, given["x"], given["y"] = table.split(target)
+    if graphs is not None:
+        from ntkx.data.graph_files import read_graphs
+
+        given["graphs"] = read_graphs(graphs)
+    with output.progress() as progress:
+        from ntkx.claims import runner
+
+        report = runner.verify(claims or [], seed=seed, drop=drop or (), progress=progress, **given)
+    if as_json:
+        output.print_json(report.to_dict())
+    else:
+        _print(report)
+    if plot is not None:
+        _plot(report, plot)
+    raise typer.Exit(output.EXIT_STATUS[report.verdict])
+
+
+def _list(names: list[str] | None, as_json: bool) -> None:
+    from ntkx.claims import registry, report
+    from ntkx.records import record
+
+    claims = [registry.load(name) for name in names or registry.NAMES]
+    if as_json:
+        return output.print_json(record(claims=[report.describe(claim) for claim in claims]))
+    for claim in claims:
+        when = "; runs only when named" if claim.name in registry.BY_NAME_ONLY else ""
+        output.say(f"{claim.name} ({claim.source}{when})\n  {claim.statement}")
+        output.say("".join(f"  - {a.name}: {a.text}\n" for a in claim.assumptions))
+    return None
+
+
+def _print(report: Any) -> None:
+    rows = []
+    for claim in report.claims:
+        rows += [(claim.name, "", "", claim.verdict), *((f"  {what}", *rest) for what, *rest in claim.rows())]
+    output.print_table(("claim", "predicted", "measured", "verdict"), rows)
+    for claim in report.claims:
+        for note in claim.notes:
+            output.say(f"Note on {claim.name}: {note}")
+    holding = sum(claim.verdict == "holds" for claim in report.claims)
+    output.say(f"\n{holding} of {len(report.claims)} claims hold (seed {report.seed}).")
+
+
+def _plot(report: Any, folder: Path) -> None:
+    from ntkx.drawing import render
+    from ntkx.records import write_atomically
+
+    for claim in report.claims:
+        if panels := claim.panels():
+            picture = render.figure(panels, f"{claim.name}: {claim.verdict}")
+            write_atomically(folder / f"{claim.name}.png", render.png(picture))
+        else:
+            output.say(f"{claim.name} has no measurement to draw.", error=True)

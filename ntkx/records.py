@@ -1,0 +1,52 @@
+"""Results as strict JSON, and files that are written whole or not at all."""
+
+import math
+import os
+import platform
+import uuid
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ntkx import __version__
+from ntkx.errors import InputError
+
+
+def versions() -> dict[str, str]:
+    packages = ("jax", "neural-tangents", "numpy", "scipy", "networkx", "sympy", "hypothesis")
+    return {"ntkx": __version__, "python": platform.python_version(), **{p: version(p) for p in packages}}
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's types. JSON has no infinity or NaN, so those become null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def record(**fields: Any) -> dict[str, Any]:
+    """The JSON object of a command: the schema number, the versions in use, and `fields`."""
+    return plain({"schema": 1, "versions": versions(), **fields})
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replace the file at `path` in one step, creating its folder if need be."""
+    target = Path(path)
+    temporary = target.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {str(target)!r}: {error.strerror}. Choose another path.") from None
