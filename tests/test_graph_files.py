@@ -89,6 +89,7 @@ def test_tu_reports_unused_parts_and_needs_the_directory(tmp_path):
         "# Title\n% more\n 0 ,  1 # first\n1,2,\n",
         'sep=;\nSource;Target\n"0";"1"\n;\n1;2\n',
         "0 1 {}\n1 2 {}\n",
+        "０ 1E+00\n1 2\n",
         "0.000e+00 1.000e+00\n1 2.0\n",
         "from,to\n0,1\n1,2\n".encode("utf-16"),
         "target,source\n0,1\n1,2\n".encode("utf-8-sig"),

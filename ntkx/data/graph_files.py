@@ -235,7 +235,7 @@ def _whole(cell: str) -> int | None:
     """The integer that a cell spells. pandas and numpy.savetxt write 1 as 1.0 and 1.000e+00."""
     if _INTEGER.fullmatch(cell):
         return int(cell)
-    if re.fullmatch(r"-?[0-9]+\.(0+|[0-9]+e\+[0-9]+)", cell) and abs(value := float(cell)) < 2**53:
+    if re.fullmatch(r"-?\d+(\.0+|(\.\d+)?[eE]\+\d+)?", cell) and abs(value := float(cell)) < 2**53:
         return int(value) if value.is_integer() else None
     return None
 
