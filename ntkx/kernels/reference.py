@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ntkx.data.arrays import Array
@@ -46,14 +47,17 @@ def point_kernel(kernel: Callable[..., Any], x: Array, z: Array) -> Array:
     return in_blocks(kernel, [x], [z], rows)
 
 
-@jax.jit
-def _predict(gram: Array, y: Array, cross: Array, t: Array) -> tuple[jax.Array, jax.Array]:
-    solve = predict.gradient_descent_mse(gram, y)
-    return solve(None, 0.0, 0.0, cross)[1], solve(t, 0.0, 0.0, cross)[1]
-
-
 def reference_predictions(gram: Array, y: Array, cross: Array, t: float) -> tuple[Array, Array]:
-    """neural-tangents' own predictions at t = ∞ and at time t, each (m,). The Gram matrix must be regular."""
+    """neural-tangents' own predictions at t = ∞ and at time t, each (m,). The Gram matrix must be regular.
+
+    To spare compilations, the problem is padded with independent inputs of label 0. They change only the
+    count in the mean of the loss, which a faster clock undoes.
+    """
+    n, size, rows = len(y), -(-len(y) // 64) * 64, -(-len(cross) // 64) * 64
+    padded = np.diag(np.full(size, np.mean(np.diag(gram))))
+    padded[:n, :n] = gram
     with jax.enable_x64():
-        final, early = _predict(gram, y[:, None], cross, np.asarray(t))
-    return np.asarray(final)[:, 0], np.asarray(early)[:, 0]
+        solve = predict.gradient_descent_mse(jnp.asarray(padded), jnp.asarray(pad_rows(y[:, None], size)))
+        test = jnp.asarray(pad_rows(pad_rows(cross.T, size).T, rows))
+        final, early = (np.asarray(solve(time, 0.0, 0.0, test)[1]) for time in (None, t * size / n))
+    return final[: len(cross), 0], early[: len(cross), 0]
