@@ -1,16 +1,15 @@
 """Full-batch gradient descent on real finite-width networks, many seeds at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ntkx import dynamics
 from ntkx.data.arrays import Array, as_labels, column_names, in_column_order, whole_number
+from ntkx.descent import compiled, shallow
 from ntkx.errors import DivergedError, InputError
 from ntkx.models.base import Architecture, Inputs, require_architecture
 
@@ -41,10 +40,10 @@ class Runs:
     def predict(self, x_new: Any) -> Array:
         """Outputs at m inputs, shape (seeds, m) or (seeds, m, outputs)."""
         z = self.net.prepare(in_column_order(x_new, self.columns), "x_new", self.x)
-        rows = max(64, 2**22 // self.width)
+        rows, outputs = max(64, 2**22 // self.width), _method(self.net, self.y).outputs
         with jax.enable_x64():
             batches = (self.net.encode(z[start : start + rows]) for start in range(0, len(z), rows))
-            parts = [_outputs(self.net, self.center, self.params, self.initial, batch) for batch in batches]
+            parts = [outputs(self.net, self.center, self.params, self.initial, batch) for batch in batches]
         out = np.concatenate(parts, axis=1)
         if not np.isfinite(out).all():
             raise InputError("The networks overflow float64 at x_new. Scale those inputs down.")
@@ -78,7 +77,9 @@ def train(
     targets = labels.reshape(len(labels), -1)
     initial = initialise(net, inputs, targets.shape[1], width, numbers, seed)
     with jax.enable_x64():
-        params, before, after = _descend(net, center, initial, net.encode(inputs), targets, rate, steps)
+        params, before, after = _method(net, labels).descend(
+            net, center, initial, net.encode(inputs), targets, rate, steps
+        )
     loss = np.asarray(after)
     # Stable descent never raises the loss; the factor allows for rounding only.
     diverged = ~(loss <= np.asarray(before) * (1 + 1e-9) + 1e-28)
@@ -113,39 +114,5 @@ def initialise(
     return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
 
 
-def _over_seeds(function: Callable[[Any], Any], stacked: Any, batch: Any) -> Any:
-    """Vectorise over as many seeds at once as keep the activations in cache, and loop over the rest."""
-    leaves = jax.tree.leaves(stacked)
-    seeds, width = len(leaves[0]), max(max(leaf.shape[1:], default=1) for leaf in leaves)
-    room = 2**16 // (width * max(len(part) for part in jax.tree.leaves(batch)))
-    # A divisor leaves no remainder, which would be compiled separately.
-    group = max(size for size in range(1, max(1, min(room, seeds)) + 1) if seeds % size == 0)
-    return jax.lax.map(function, stacked, batch_size=group if group > 1 else None)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _descend(
-    net: Architecture, center: bool, initial: Any, batch: Any, y: Array, lr: float, steps: int
-) -> Any:
-    def run(params: Any) -> Any:
-        start = net.apply(params, batch)
-        target = y + start if center else y
-
-        def loss(params: Any) -> jax.Array:
-            return jnp.mean((net.apply(params, batch) - target) ** 2) / 2
-
-        def step(_: Any, params: Any) -> Any:
-            return jax.tree.map(lambda value, slope: value - lr * slope, params, jax.grad(loss)(params))
-
-        params = jax.lax.fori_loop(0, steps, step, params)
-        return params, jnp.mean((start - target) ** 2) / 2, loss(params)
-
-    return _over_seeds(run, initial, batch)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _outputs(net: Architecture, center: bool, params: Any, initial: Any, batch: Any) -> jax.Array:
-    def output(pair: Any) -> jax.Array:
-        return net.apply(pair[0], batch) - (net.apply(pair[1], batch) if center else 0)
-
-    return jax.lax.map(output, (params, initial))
+def _method(net: Architecture, y: Array) -> Any:
+    return shallow if shallow.applies(net, y.size // len(y)) else compiled

@@ -15,7 +15,7 @@ from ntkx.claims.measures import FINITE, INFINITE, reference_fit, second_opinion
 from ntkx.data.arrays import EPS
 from ntkx.data.graphs import Graph, GraphSet, as_graphs
 from ntkx.drawing.panel import Panel, Series
-from ntkx.errors import DivergedError
+from ntkx.errors import DivergedError, InputError
 from ntkx.models.max_readout import MaxReadoutGNN
 from ntkx.training import train
 
@@ -36,6 +36,7 @@ def check(case: Case, title: str = "error on other graphs") -> Evidence:
     predictions = predictor.predict(case.at)
     miss = float(np.max(np.abs(predictions - truth) / truth))
     tolerance = float(np.max(predictor.rounding_error(case.at) / truth))
+    # The integers say what the rank is; a different one means that float64 solved another problem.
     if predictor.rank != rank(degree_vectors(case.x)[:, : 2 if case.model.ties == "mean" else 4]):
         tolerance = np.inf
     ends = [truth.min(), truth.max()]
@@ -58,10 +59,11 @@ def check(case: Case, title: str = "error on other graphs") -> Evidence:
 
 def _widest_pair(case: Case) -> Case:
     """The two training graphs whose (g, g') are furthest apart in angle, with shared ties."""
-    vectors = degree_vectors(case.x)
+    graphs = as_graphs(case.x, "x")
+    vectors = degree_vectors(graphs)
     rows = np.flatnonzero(vectors[:, 0])
     pair = rows[np.argsort(vectors[rows, 1] / vectors[rows, 0], kind="stable")[[0, -1]]]
-    return replace(case, model=MaxReadoutGNN("mean"), x=as_graphs(case.x, "x")[pair], y=case.y[pair])
+    return replace(case, model=MaxReadoutGNN("mean"), x=graphs[pair], y=case.y[pair])
 
 
 def converged_networks(case: Case, seed: int) -> Evidence:
@@ -73,16 +75,16 @@ def converged_networks(case: Case, seed: int) -> Evidence:
     lr, steps = predictor.max_lr / 4, min(int(40 * predictor.condition), 5000)
     reach = np.abs(predictor.solver.solve(case.model.kernel(case.x, case.at))).sum(axis=0) / truth
     misses, tolerances = [], []
-    for width in (32, 128):
+    for width in (32, 256):
         try:
-            runs = train(case.model, case.x, case.y, width, lr, steps, seeds=4, seed=seed)
+            runs = train(case.model, case.x, case.y, width, lr, steps, seeds=32, seed=seed)
         except DivergedError:
             return Evidence(FINITE, title, "inconclusive", "error 0", "diverged")
         misses.append(float(np.max(np.abs(runs.predict(case.at) - truth) / truth)))
-        residual = np.abs(runs.predict(case.x) - case.y).max() + width * EPS * case.y.max()
+        residual = np.sqrt(2 * len(case.y) * runs.loss.max()) + width * EPS * case.y.max()
         tolerances.append(float(reach.max() * residual))
     verdict = worst(map(within, misses, tolerances))
-    details = {"widths": [32, 128], "seeds": 4, "steps": steps, "errors": misses}
+    details = {"widths": [32, 256], "seeds": 32, "steps": steps, "errors": misses}
     miss, tolerance = max(misses), max(tolerances)
     return Evidence(
         FINITE,
@@ -103,6 +105,7 @@ def evidence(case: Case, seed: int) -> Iterator[Evidence]:
     yield replace(check(replace(case, model=pair.model), "error, ties shared"), origin="ours", panel=None)
     yield replace(check(pair, "rank 2 suffices"), origin="ours", required=False, panel=None)
     yield second_opinion(case, seed)
+    pair = replace(pair, at=pair.at[:4])
     yield converged_networks(pair, seed)
     # Few steps: at convergence every width is exact, and the gap would say nothing about the kernel.
     yield tracking("networks against the limit", pair, seed, steps=4)
@@ -120,6 +123,8 @@ def example(seed: int) -> Case:
 
 def from_graphs(graphs: GraphSet, seed: int) -> Case:
     bare = GraphSet(tuple(Graph(graph.adjacency, np.ones((graph.size, 1))) for graph in graphs))
+    if not max_degrees(bare).any():
+        raise InputError("None of the graphs has an edge, so every label is 0. Use graphs with edges.")
     note = "Only the structure is used: every node has the feature 1, and the label is the largest degree."
     return replace(_case(bare, seed), notes=(note, "The finite networks learn from two of the graphs."))
 

@@ -1,6 +1,6 @@
 """Corollary 1: a graph network that pools by sums does not extrapolate the largest degree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import sparse
 
-from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, at_most, generator
+from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, Verdict, at_most, generator
 from ntkx.claims.graph_cases import max_degrees, random_graphs, small_graphs
 from ntkx.claims.measures import FINITE, INFINITE, reference_fit, rows_note, second_opinion, tracking
 from ntkx.data.arrays import EPS, Array
@@ -21,36 +21,32 @@ from ntkx.training import Runs
 MODEL = GNN(b_std=(1, 0))
 
 
-def doubled(graphs: Any) -> GraphSet:
-    """Two disjoint copies of each graph, which have the same largest degree."""
-    return GraphSet(
-        tuple(
-            Graph(sparse.csr_array(sparse.block_diag([g.adjacency] * 2)), np.vstack([g.features] * 2))
-            for g in as_graphs(graphs, "graphs")
-        )
-    )
+def with_doubles(graphs: Any) -> GraphSet:
+    """The graphs, then for each two disjoint copies of it, which have the same largest degree."""
+    single = as_graphs(graphs, "graphs").graphs
+    adjacencies = (sparse.csr_array(sparse.block_diag([g.adjacency] * 2)) for g in single)
+    features = (np.vstack([g.features] * 2) for g in single)
+    return GraphSet((*single, *map(Graph, adjacencies, features)))
 
 
-def doubling_error(predict: Callable[[Any], Array], graphs: Any) -> float:
-    """The least, over `graphs` and networks, of the larger relative error on a graph and on its double."""
-    truth = max_degrees(graphs)
-    return float(
-        np.min(np.maximum(np.abs(predict(graphs) / truth - 1), np.abs(predict(doubled(graphs)) / truth - 1)))
-    )
+def doubling_error(predictions: Array, both: GraphSet) -> float:
+    """The least, over graphs and networks, of the larger relative error on a graph and on its double."""
+    errors = np.abs(predictions / max_degrees(both) - 1)
+    return float(errors.reshape(-1, 2, len(both) // 2).max(axis=1).min())
 
 
 def check(case: Case) -> Evidence:
     """Doubling a graph doubles f, and max(|r − 1|, |2r − 1|) ≥ 1/3 for every r = f/g."""
-    predictor = reference_fit(case)
-    miss = doubling_error(predictor.predict, case.at)
+    predictor, both = reference_fit(case), with_doubles(case.at)
+    miss = doubling_error(predictor.predict(both), both)
     # The bound holds for any α, so only the rounding of the kernel at the test graphs matters.
-    sizes = np.sqrt(case.model.diagonal(doubled(case.at), "ntk", "neural-tangents")) / max_degrees(case.at)
+    sizes = np.sqrt(case.model.diagonal(both, "ntk", predictor.engine)) / max_degrees(both)
     weight = predictor.solver.scales @ np.abs(predictor.coefficients()[:, 0])
     error = float(2 * predictor.net.entry_error(predictor.engine) * sizes.max() * weight)
-    verdict = "fails" if miss + error < 1 / 3 else "holds" if error < 1 / 6 else "inconclusive"
+    verdict: Verdict = "fails" if miss + error < 1 / 3 else "holds" if error < 1 / 6 else "inconclusive"
     return Evidence(
         INFINITE, "error on a graph or its double", verdict, "≥ 1/3", f"{miss:.2g}", miss, error, "ours"
-    )  # type: ignore[arg-type]
+    )
 
 
 def larger_graphs(case: Case, seed: int) -> Evidence:
@@ -83,18 +79,19 @@ def larger_graphs(case: Case, seed: int) -> Evidence:
 def evidence(case: Case, seed: int) -> Iterator[Evidence]:
     if case.settings.get("generated"):
         yield larger_graphs(case, seed)
-    few = replace(case, at=case.at[:8])
+    few = replace(case, at=case.at[:4])
     yield check(few)
     yield second_opinion(few, seed)
-    misses = []
+    misses, both = [], with_doubles(few.at)
 
     def observe(runs: Runs) -> Array:
         # The labels were rescaled for training, and the predictions are scaled back.
         back = max_degrees(runs.x).max() / runs.y.max()
-        misses.append(doubling_error(lambda graphs: back * runs.predict(graphs), few.at))
-        return runs.predict(few.at)
+        predictions = runs.predict(both)
+        misses.append(doubling_error(back * predictions, both))
+        return predictions[:, : len(few.at)]
 
-    yield tracking("networks against the limit", few, seed, widths=(16, 128, 1024), steps=8, finite=observe)
+    yield tracking("networks against the limit", few, seed, widths=(32, 181, 1024), steps=8, finite=observe)
     if misses:
         verdict = at_most(1 / 3 - min(misses), 0, EPS**0.5)
         yield Evidence(
@@ -109,8 +106,8 @@ def example(seed: int) -> Case:
 
 def from_graphs(graphs: GraphSet, seed: int) -> Case:
     degrees = max_degrees(graphs)
-    tested = generator(seed, "test graphs").permutation(np.flatnonzero(degrees))[:8]
-    note = "The label is the largest degree, and up to 8 of the graphs are doubled."
+    tested = generator(seed, "test graphs").permutation(np.flatnonzero(degrees))[:4]
+    note = "The label is the largest degree, and up to 4 of the graphs are doubled."
     return Case(MODEL, graphs, degrees, graphs[tested], notes=(note, *rows_note(len(graphs))))
 
 

@@ -1,5 +1,6 @@
 """`ntkx verify`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,7 +52,11 @@ def verify(
     if graphs is not None:
         from ntkx.data.graph_files import read_graphs
 
-        given["graphs"] = read_graphs(graphs)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            given["graphs"] = read_graphs(graphs)
+        for warning in caught:
+            output.say(f"Note: {warning.message}", error=True)
     with output.progress() as progress:
         from ntkx.claims import runner
 
