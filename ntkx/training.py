@@ -85,8 +85,8 @@ def train(
     diverged = ~(loss <= np.asarray(before) * (1 + 1e-9) + 1e-28)
     if diverged.any():
         raise DivergedError(
-            f"{diverged.sum()} of {len(numbers)} runs diverged at width {width} and lr = {rate:.4g}: the loss "
-            f"rose to {loss[diverged][0]:.3g}. A narrow network or large labels can leave the kernel's "
+            f"{diverged.sum()} of {len(numbers)} runs diverged at width {width} and lr = {rate:.4g}: the "
+            f"loss rose to {loss[diverged][0]:.3g}. A narrow network or large labels can leave the kernel's "
             "stable range. Lower lr, widen the network or scale y down."
         )
     return Runs(

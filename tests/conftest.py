@@ -1,6 +1,11 @@
+import json
 import os
+import sys
+from types import SimpleNamespace
 
 import matplotlib
+import numpy as np
+import pytest
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
@@ -9,3 +14,31 @@ _common = {"deadline": None, "database": None, "suppress_health_check": [HealthC
 settings.register_profile("seeded", max_examples=25, derandomize=True, **_common)
 settings.register_profile("thorough", max_examples=500, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process: `cli("verify", "--json")` gives status, out, err and json."""
+    from ntkx.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ntkx", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        parsed = json.loads(out, parse_constant=pytest.fail) if "--json" in arguments and out else None
+        return SimpleNamespace(status=stop.value.code, out=out, err=err, json=parsed)
+
+    return run
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Write columns, given by name, to a CSV file with all their digits."""
+
+    def write(name="table.csv", **columns):
+        values = np.column_stack(list(columns.values()))
+        np.savetxt(tmp_path / name, values, "%.17g", ",", header=",".join(columns), comments="")
+        return tmp_path / name
+
+    return write

@@ -148,9 +148,9 @@ def _control(name: str, text: str, family: Any) -> Control:
 
 CLAIM = Claim(
     name="max-degree",
-    statement="Let g and g' be a graph's largest and smallest degree, attained by N and N' nodes. If all nodes "
-    "have one feature and the training vectors (g, g', gN, g'N') span R⁴, then a one-layer graph network with "
-    "max readout learns g in the NTK regime.",
+    statement="Let g and g' be a graph's largest and smallest degree, attained by N and N' nodes. If all "
+    "nodes have one feature and the training vectors (g, g', gN, g'N') span R⁴, then a one-layer graph "
+    "network with max readout learns g in the NTK regime.",
     source="Xu et al. (2021), Theorem 3",
     assumptions=(
         Assumption(

@@ -133,6 +133,4 @@ def rows_note(count: int) -> tuple[str, ...]:
     """What a user with `count` inputs should know about `tracking`."""
     if count <= TRAINING_ROWS:
         return ()
-    return (
-        f"The finite networks and the limit they are compared with use {TRAINING_ROWS} of the {count} inputs.",
-    )
+    return (f"The finite networks, and their limit, learn from {TRAINING_ROWS} of the {count} inputs.",)

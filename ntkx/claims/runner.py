@@ -42,7 +42,8 @@ def verify(
         return examine(claim, claim.example(seed), seed)
 
     # Compiling is most of the work, and it runs outside the interpreter lock.
-    pool, reports = ThreadPoolExecutor(2), []
+    pool = ThreadPoolExecutor(2)
+    reports: list[ClaimReport] = []
     try:
         for claim, future in [(claim, pool.submit(run, claim)) for claim in chosen]:
             if progress:

@@ -78,6 +78,6 @@ def _max_summing_ties(states: jax.Array) -> jax.Array:
 
 
 @_max_summing_ties.defjvp
-def _whole_gradient_to_each(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, ...]:
+def _whole_gradient_to_each(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     top = jnp.max(primals[0], axis=1)
     return top, jnp.sum(jnp.where(primals[0] == top[:, None], tangents[0], 0), axis=1)
