@@ -54,7 +54,7 @@ def wrong_tie_convention(patch):
         (nngp_for_ntk, "linear-extrapolation"),
         (kernel_clock_without_the_mean, "exact-recovery"),
         (network_clock_twice_as_fast, "width-convergence"),
-        (bias_dropped_from_the_kernel, "linear-extrapolation"),
+        (bias_dropped_from_the_kernel, "width-convergence"),
         (no_initial_subtraction, "exact-recovery"),
         (no_initial_subtraction, "diverse-directions"),
         (training_does_nothing, "exact-recovery"),
@@ -91,3 +91,8 @@ def test_no_evidence_confirms_nothing():
 def test_nan_and_a_useless_tolerance_confirm_nothing():
     nan = float("nan")
     assert {within(nan, 1e-9), within(0, nan), within(0, 1), at_most(nan, 0, 1)} == {"inconclusive"}
+
+
+def test_without_a_bias_the_rate_is_rounding_noise_and_confirms_nothing(monkeypatch):
+    bias_dropped_from_the_kernel(monkeypatch)
+    assert ntkx.verify("linear-extrapolation").claims[0].evidence[0].verdict == "inconclusive"

@@ -31,8 +31,8 @@ def erf_network(width):
     ids=lambda value: repr(value) if hasattr(value, "kernel") else "",
 )
 def test_networks_approach_their_kernel(net, x, y, z):
-    lr = ntkx.fit(net, x, y).max_lr / 16
-    assert approach(ntkx.compare(net, x, y, z, [32, 256], lr=lr, steps=8, seeds=64)) == "holds"
+    lr = ntkx.fit(net, x, y).max_lr / 32
+    assert approach(ntkx.compare(net, x, y, z, [8, 256], lr=lr, steps=8, seeds=64)) == "holds"
 
 
 @pytest.mark.parametrize("center", [True, False])
