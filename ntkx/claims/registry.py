@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 from importlib import import_module
+from importlib.util import find_spec
 
 from ntkx.claims.claim import Claim
 from ntkx.errors import InputError
@@ -15,7 +16,11 @@ CORE = (
     "sum-pooling-fails",
     "width-convergence",
 )
-BY_NAME_ONLY: tuple[str, ...] = ()
+BY_NAME_ONLY = tuple(
+    name
+    for name in ("algorithmic-alignment", "shift-soundness", "shift-completeness", "persistent-memory")
+    if find_spec(f"ntkx.claims.{name.replace('-', '_')}")
+)
 NAMES = CORE + BY_NAME_ONLY
 
 
