@@ -84,6 +84,7 @@ class Claim:
         example: the case that `verify` uses, from a seed.
         evidence: everything that `verify` measures on a case, given a seed.
         from_table, from_graphs: make a case of a user's (x, y, seed) or (graphs, seed).
+        proofs: the names of scripts in `proofs/`, which `verify` runs and lists as evidence.
     """
 
     name: str
@@ -97,6 +98,7 @@ class Claim:
     controls: tuple[Control, ...] = ()
     from_table: Callable[[Any, Any, int], Case] | None = None
     from_graphs: Callable[[Any, int], Case] | None = None
+    proofs: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Claim({self.name!r})"

@@ -6,6 +6,7 @@ from typing import Any
 
 from ntkx.claims import registry
 from ntkx.claims.claim import Case, Claim
+from ntkx.claims.proved import proof_evidence
 from ntkx.claims.report import ClaimReport, Report
 from ntkx.data.arrays import as_labels, as_points, whole_number
 from ntkx.data.graphs import as_graphs
@@ -61,7 +62,7 @@ def examine(claim: Claim, case: Case, seed: int, drop: Collection[str] = ()) -> 
     waived = (
         [f"The assumption {a.name} is not met, and was dropped." for a in claim.unmet(case)] if drop else []
     )
-    evidence = tuple(claim.evidence(case, seed))
+    evidence = (*claim.evidence(case, seed), *map(proof_evidence, claim.proofs))
     controls = tuple((control, control.run(seed)) for control in claim.controls)
     return ClaimReport(claim, evidence, controls, notes=(*case.notes, *waived))
 

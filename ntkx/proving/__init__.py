@@ -1,0 +1,1 @@
+"""Derivations that sympy checks. This package runs the scripts in `proofs/` and writes their pages."""
