@@ -1,0 +1,1 @@
+"""Persistent message passing."""

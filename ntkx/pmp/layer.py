@@ -1,0 +1,145 @@
+"""The persistent layer, for any input graph."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ntkx.data.arrays import as_floats, whole_number
+from ntkx.data.graphs import as_graphs
+from ntkx.errors import InputError
+from ntkx.pmp.memory import NO_LINK, Memory, first_memory
+from ntkx.pmp.networks import Dense, Encoder, Operator, Processor
+from ntkx.pmp.task import in_range
+
+# Absolute times are divided by this, which brings those of a short episode near 1.
+TIME_SCALE = 5
+
+
+class Reading(NamedTuple):
+    """What one step finds. All but `answer` (outputs,) have one row for each slot.
+
+    `relevant` and `persist` are the hard masks μ and φ ∧ μ. They pass no gradient, so they learn from
+    losses on `relevance_logits` and `persistency_logits`.
+    """
+
+    answer: jax.Array
+    values: jax.Array
+    candidates: jax.Array
+    relevant: jax.Array
+    persist: jax.Array
+    relevance_logits: jax.Array
+    persistency_logits: jax.Array
+
+
+def links_of(graph: Any) -> np.ndarray:
+    """The neighbour lists of a networkx graph, (nodes, largest in-degree), padded with −1.
+
+    Nodes are numbered in the graph's own order, and messages follow the arrows.
+    """
+    graphs = as_graphs(graph, "graph").graphs
+    if len(graphs) > 1:
+        raise InputError(f"graph holds {len(graphs)} graphs, and a memory belongs to one. Pass one graph.")
+    adjacency = graphs[0].adjacency
+    degrees = np.diff(adjacency.indptr)
+    links = np.full((len(degrees), max(1, degrees.max())), NO_LINK, np.int32)
+    links[np.arange(links.shape[1]) < degrees[:, None]] = adjacency.indices
+    return links
+
+
+def absolute_times(stamp: jax.Array, time: Any, version: Any) -> jax.Array:
+    """(states, 3): each time stamp, the present time and the requested version."""
+    return jnp.stack(jnp.broadcast_arrays(stamp, time, version), axis=1).astype(jnp.float32) / TIME_SCALE
+
+
+def compared_times(stamp: jax.Array, version: Any) -> jax.Array:
+    """(states, 1): the hint, +1 where the time stamp is at most the requested version and −1 elsewhere."""
+    return 2 * (stamp <= version).astype(jnp.float32)[:, None] - 1
+
+
+class PersistentLayer(eqx.Module):
+    """Persistent message passing (Strathmann et al., 2021), as an equinox module.
+
+    A step brings `features` numbers for each node, and gives `outputs` logits for the graph and `values`
+    logits for each state. With `hint`, the relevance encoder sees whether a time stamp is at most the
+    requested version; without it, the stamp, the time and the version as numbers.
+    """
+
+    operator: Operator
+    encoder: Encoder
+    processor: Processor
+    mask: Dense
+    hint: bool = eqx.field(static=True)
+
+    def __init__(
+        self, features: int, outputs: int, *, values: int = 1, width: int = 32, hint: bool = True, seed: int = 0
+    ) -> None:
+        features, outputs = whole_number(features, "features"), whole_number(outputs, "outputs")
+        values, width = whole_number(values, "values"), whole_number(width, "width")
+        rng = np.random.default_rng(whole_number(seed, "seed", 0))
+        self.operator = Operator(features, outputs, values, width, rng)
+        self.encoder = Encoder(1 if hint else 3, width, rng)
+        self.processor, self.mask = Processor(width, rng), Dense(width, 1, rng)
+        self.hint = bool(hint)
+
+    def start(self, links: Any, features: Any, *, slots: int, rounds: int) -> Memory:
+        """Version 0 of a memory with room for `slots` states, from `links_of(graph)` and (nodes, features)."""
+        links = _checked_links(links)
+        features = self._checked_features(features, len(links))
+        slots = whole_number(slots, "slots", len(links))
+        states = self.operator.candidates(features, None, links, whole_number(rounds, "rounds", 0))
+        return first_memory(states, links, slots)
+
+    def relevance(self, memory: Memory, version: Any) -> jax.Array:
+        """The logits of μ, (slots,), after one round over the relevance links."""
+        if self.hint:
+            times = compared_times(memory.stamp, version)
+        else:
+            times = absolute_times(memory.stamp, memory.time, version)
+        latents = self.processor(self.encoder(times, memory.states), memory.successor[:, None], 1)
+        return self.mask(latents)[:, 0]
+
+    def __call__(
+        self, memory: Memory, features: Any, version: Any, *, rounds: int, relevant: Any = None
+    ) -> Reading:
+        """Apply an operation, given as (nodes, features), to `version`. The memory is left as it is.
+
+        `memory.append(reading.candidates, reading.persist)` makes the next version. `relevant` (slots,)
+        stands in for the layer's own relevance mask, for teacher forcing.
+        """
+        features = self._checked_features(features, memory.nodes)
+        _check_version(version, memory)
+        logits = self.relevance(memory, version)
+        relevant = memory.alive & (logits > 0 if relevant is None else memory.mask(relevant, "relevant"))
+        rounds = whole_number(rounds, "rounds", 0)
+        candidates = self.operator.candidates(features[memory.entity], memory.states, memory.links, rounds)
+        kept = jnp.where(relevant[:, None], candidates, 0)
+        persistency = self.operator.persistency(kept)[:, 0]
+        # The head may fire on a row of zeros, so an irrelevant state is ruled out here.
+        persist = relevant & (persistency > 0)
+        answer, values = self.operator.answer(kept), self.operator.values(candidates)
+        return Reading(answer, values, candidates, relevant, persist, logits, persistency)
+
+    def _checked_features(self, features: Any, nodes: int) -> jax.Array:
+        wanted = (nodes, len(self.operator.encoder.features.weight))
+        values = features if isinstance(features, jax.core.Tracer) else as_floats(features, "features")
+        if values.shape != wanted:
+            raise InputError(f"features has shape {values.shape}. Pass shape {wanted}: one row a node.")
+        return jnp.asarray(values, jnp.float32)
+
+
+def _checked_links(links: Any) -> Any:
+    arrayed = isinstance(links, np.ndarray | jax.Array) and links.ndim == 2 and links.size
+    if not arrayed or links.dtype.kind != "i":
+        raise InputError(f"links is a {type(links).__name__}, and no neighbour list. Pass links_of(graph).")
+    if not isinstance(links, jax.core.Tracer) and not NO_LINK <= np.min(np.asarray(links)) <= np.max(np.asarray(links)) < len(links):
+        raise InputError(f"links has entries outside −1 to {len(links) - 1}. Pass links_of(graph).")
+    return links
+
+
+def _check_version(version: Any, memory: Memory) -> None:
+    # Under jit or vmap, the values are not known yet.
+    if not isinstance(version, jax.core.Tracer) and not isinstance(memory.time, jax.core.Tracer):
+        in_range(version.item() if isinstance(version, jax.Array) and not version.ndim else version, "version", int(memory.time))

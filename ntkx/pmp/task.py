@@ -1,0 +1,136 @@
+"""Historical range-minimum queries: the episodes, the tree's shape, and the features that a model sees."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ntkx.data.arrays import whole_number
+from ntkx.errors import InputError
+
+BITS = 4
+# The minimum of no elements. It is above every value, and takes one more bit.
+EMPTY = 2**BITS
+# Is a leaf, is a query, is written or in the range, and the bits of what is written.
+FEATURES = 3 + BITS
+
+
+class Episodes(NamedTuple):
+    """All that a model is given. The first axis counts episodes.
+
+    Attributes:
+        initial: (n, size), version 0 of the array.
+        updates: (n, updates, 2), a position and its new value. Update t makes version t, from 1.
+        queries: (n, queries, 3), the first position, the last position (included) and a version.
+    """
+
+    initial: Any
+    updates: Any
+    queries: Any
+
+
+class Tree(NamedTuple):
+    """A segment tree's 2 size − 1 entities, with the root first. A leaf's `children` are −1."""
+
+    first: np.ndarray
+    last: np.ndarray
+    children: np.ndarray
+
+
+def depth(size: int) -> int:
+    """⌈log₂ size⌉, the number of links from the root to the deepest leaf."""
+    return (size - 1).bit_length()
+
+
+def slots_needed(size: int, updates: int) -> int:
+    """The most states that copying one path for each update can take."""
+    return 2 * size - 1 + updates * (depth(size) + 1)
+
+
+@cache
+def tree(size: int) -> Tree:
+    spans, children = [(0, size - 1)], []
+    for first, last in spans:
+        children.append((len(spans), len(spans) + 1) if first < last else (-1, -1))
+        if first < last:
+            middle = (first + last) // 2
+            spans += [(first, middle), (middle + 1, last)]
+    firsts, lasts = np.array(spans, np.int32).T
+    return Tree(firsts, lasts, np.array(children, np.int32))
+
+
+def draw(rng: np.random.Generator, count: int, size: int, updates: int, queries: int) -> Episodes:
+    """Uniform values, positions and versions. A range lies between two uniform positions."""
+    initial = rng.integers(EMPTY, size=(count, size))
+    writes = rng.integers([size, EMPTY], size=(count, updates, 2))
+    asked = rng.integers([size, size, updates + 1], size=(count, queries, 3))
+    asked[..., :2].sort(axis=-1)
+    return Episodes(*(part.astype(np.int32) for part in (initial, writes, asked)))
+
+
+def one_episode(initial: Any, updates: Any, queries: Any) -> Episodes:
+    """A user's episode, checked."""
+    array = _rows(initial, "array", {"value": EMPTY - 1}, "a list of values")[:, 0]
+    if not len(array):
+        raise InputError("The array is empty. Pass at least one value.")
+    end = len(array) - 1
+    writes = _rows(updates, "updates", {"position": end, "value": EMPTY - 1}, "(position, value) pairs")
+    limits = {"first position": end, "last position": end, "version": len(writes)}
+    asked = _rows(queries, "queries", limits, "(first, last, version) triples")
+    for index, (first, last, _) in enumerate(asked):
+        if first > last:
+            raise InputError(f"queries[{index}] runs from {first} back to {last}. Put the smaller first.")
+    return Episodes(array[None], writes[None], asked[None])
+
+
+def _rows(values: Any, name: str, limits: dict[str, int], form: str) -> np.ndarray:
+    try:
+        rows = [[row] if len(limits) == 1 else list(row) for row in values]
+    except TypeError:
+        raise InputError(f"{name} is {values!r}. Pass {form}.") from None
+    for index, row in enumerate(rows):
+        if len(row) != len(limits):
+            raise InputError(f"{name}[{index}] is {row}. Pass {form}.")
+        for value, (what, most) in zip(row, limits.items(), strict=True):
+            in_range(value, f"The {what} in {name}[{index}]", most)
+    return np.array(rows, np.int32).reshape(-1, len(limits))
+
+
+def in_range(value: Any, name: str, most: int, least: int = 0) -> int:
+    """`value` as an int from `least` to `most`."""
+    number = whole_number(value, name, least)
+    if number > most:
+        raise InputError(f"{name} is {number}. Pass a whole number from {least} to {most}.")
+    return number
+
+
+def to_bits(values: Any, count: int) -> jax.Array:
+    """Binary digits on a new last axis, lowest first."""
+    return (jnp.asarray(values)[..., None] >> jnp.arange(count, dtype=jnp.int32) & 1).astype(jnp.float32)
+
+
+def from_logits(logits: jax.Array) -> jax.Array:
+    """The number whose bits are set where the logits are positive."""
+    return jnp.sum((logits > 0) << jnp.arange(logits.shape[-1], dtype=jnp.int32), axis=-1)
+
+
+def build_features(shape: Tree, array: jax.Array) -> jax.Array:
+    """Every leaf is written. Like the two below, the result has shape (entities, FEATURES)."""
+    return _features(shape, False, True, array[shape.first])
+
+
+def update_features(shape: Tree, update: jax.Array) -> jax.Array:
+    return _features(shape, False, shape.first == update[0], update[1])
+
+
+def query_features(shape: Tree, query: jax.Array) -> jax.Array:
+    return _features(shape, True, (query[0] <= shape.first) & (shape.first <= query[1]), 0)
+
+
+def _features(shape: Tree, is_query: bool, chosen: Any, values: Any) -> jax.Array:
+    # Only leaves are told anything: the path of an update has to be found by message passing.
+    leaf = jnp.asarray(shape.first == shape.last)
+    flags = jnp.stack([leaf, jnp.full_like(leaf, is_query), leaf & chosen], axis=1).astype(jnp.float32)
+    return jnp.concatenate([flags, flags[:, 2:] * (2 * to_bits(values, BITS) - 1)], axis=1)
