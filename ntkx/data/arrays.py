@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -12,6 +13,12 @@ from ntkx.errors import InputError
 
 Array = NDArray[np.float64]
 EPS = float(np.finfo(np.float64).eps)
+
+
+def is_traced(values: Any) -> bool:
+    """Whether `values` stands for an array inside `jax.grad`, `jax.jit` or `jax.vmap`."""
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(values, jax.core.Tracer)
 
 
 def as_floats(values: Any, name: str) -> Array:
@@ -45,7 +52,7 @@ def as_points(values: Any, name: str, like: Array | None = None, *, images: bool
     A flat sequence is n points in one dimension, unless `like` has d > 1 columns: then it is one point.
     With `images`, points may have more than one axis.
     """
-    points = as_floats(values, name)
+    points: Any = values if is_traced(values) else as_floats(values, name)
     if points.ndim < 2:
         one_point = like is not None and like.shape[1:] != (1,)
         points = points.reshape((1, -1) if one_point else (-1, 1))
@@ -116,3 +123,9 @@ def rms(values: Array) -> float:
     """Root mean square, free of overflow and underflow."""
     top = float(np.max(np.abs(values)))
     return top * math.sqrt(np.mean(np.square(values / top))) if 0 < top < math.inf else top
+
+
+def true_or_false(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}. Pass True or False.")
+    return bool(value)

@@ -59,6 +59,60 @@ class GraphSet:
         """The features of all nodes, graph after graph."""
         return np.concatenate([graph.features for graph in self])
 
+    @property
+    def owners(self) -> np.ndarray:
+        """For each node, the index of its graph."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def union(self) -> Graph:
+        """All graphs as the components of one."""
+        offsets = np.cumsum([0, *self.sizes])
+        senders = np.concatenate([g.adjacency.indices + at for g, at in zip(self, offsets, strict=False)])
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(graph.adjacency.indptr) for graph in self)]))
+        adjacency = sparse.csr_array((np.ones(len(senders)), senders, starts), shape=(offsets[-1],) * 2)
+        return Graph(adjacency, self.features)
+
+
+@dataclass(frozen=True, eq=False)
+class NodeSet:
+    """Some nodes of `graphs`, numbered graph after graph. It is indexed like a GraphSet."""
+
+    graphs: GraphSet
+    nodes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, index: Any) -> "NodeSet":
+        owners, nodes = self.graphs.owners, self.nodes[index]
+        used = np.unique(owners[nodes])
+        return NodeSet(self.graphs[used], np.cumsum(np.isin(owners, used))[nodes] - 1)
+
+
+def as_nodes(values: Any, name: str, like: NodeSet | None = None) -> NodeSet:
+    """Check graphs, of which all nodes are meant, or pairs (graph, nodes): one of these, or a list."""
+    if isinstance(values, NodeSet):
+        return NodeSet(as_graphs(values.graphs, name, like and like.graphs), values.nodes)
+
+    def is_pair(value: Any) -> bool:
+        return isinstance(value, tuple) and len(value) == 2 and not isinstance(value[1], nx.Graph | tuple)
+
+    several = isinstance(values, Iterable) and not isinstance(values, nx.Graph) and not is_pair(values)
+    pairs = [entry if is_pair(entry) else (entry, entry) for entry in (values if several else [values])]
+    graphs = as_graphs([graph for graph, _ in pairs], name, like and like.graphs)
+    nodes: list[int] = []
+    for (graph, chosen), offset in zip(pairs, np.cumsum([0, *graphs.sizes]), strict=False):
+        index = {node: offset + i for i, node in enumerate(graph)}
+        try:
+            nodes += [index[node] for node in chosen]
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{name} does not name nodes of its graph ({error}). Pass (graph, [node, ...])."
+            ) from None
+    if not nodes:
+        raise InputError(f"{name} names no node. Pass at least one.")
+    return NodeSet(graphs, np.array(nodes))
+
 
 def as_graphs(values: Any, name: str, like: GraphSet | None = None) -> GraphSet:
     """Check one networkx graph or several. Features are the node attribute `x`, and 1 if it is absent."""

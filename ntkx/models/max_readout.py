@@ -11,7 +11,7 @@ import numpy as np
 from ntkx.data.arrays import EPS, Array, one_of
 from ntkx.data.graphs import GraphSet, as_graphs
 from ntkx.errors import InputError
-from ntkx.models.base import Architecture
+from ntkx.models.base import KINDS, Architecture, Kind
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,24 @@ class MaxReadoutGNN(Architecture):
                 )
         return graphs
 
-    def evaluate(self, x: GraphSet, z: GraphSet | None, kind: str, engine: str) -> Array:
+    def evaluate(self, x: GraphSet, z: GraphSet | None, kind: Kind, engine: str) -> Array:
         left, right = (np.array([g.degree_vector() for g in side], float) for side in (x, z or x))
-        weights = [1, 1, 0, 0] if kind == "nngp" else [2, 2, 0, 0] if self.ties == "mean" else [1, 1, 1, 1]
-        return np.mean(x.graphs[0].features[0] ** 2) / 2 * (left * weights @ right.T)
+        return np.mean(x.graphs[0].features[0] ** 2) / 2 * (left * self._weights(kind) @ right.T)
+
+    @property
+    def dense_layers(self) -> int:
+        return 2
+
+    def formula(self, kind: str = "ntk") -> Any:
+        """The kernel in sympy, in g_x, g'_x, N_x, N'_x and the same for z, for a feature with |x|² = d."""
+        from ntkx.kernels import symbolic
+
+        return symbolic.max_readout(self._weights(one_of(kind, "kind", KINDS)).tolist())
+
+    def _weights(self, kind: Kind) -> np.ndarray:
+        """Twice the kernel's weight on each entry of (g, g', gN, g'N')."""
+        first = [1, 1, 0, 0] if self.ties == "mean" else [0, 0, 1, 1]
+        return np.array(self.trained(kind), int) @ np.array([first, [1, 1, 0, 0]])
 
     def entry_error(self, engine: str) -> float:
         return 4 * EPS

@@ -9,10 +9,13 @@ import jax
 import numpy as np
 
 from ntkx.data.arrays import Array, as_points, one_of, whole_number
+from ntkx.kernels import fused
 from ntkx.kernels.activations import ACTIVATIONS
 from ntkx.kernels.bridge import stax
-from ntkx.kernels.reference import point_kernel
-from ntkx.models.base import Architecture
+from ntkx.kernels.reference import dense_layer, point_kernel
+from ntkx.kernels.relu import LAYER_ERROR
+from ntkx.kernels.tiles import Tiling
+from ntkx.models.base import KINDS, REFERENCE, Architecture, Kind, require_finite
 from ntkx.models.dense import Layer, Stds, checked_stds, dense, init_layers, per_layer
 
 
@@ -42,21 +45,55 @@ class MLP(Architecture):
         """(w_std, b_std) of each dense layer."""
         return per_layer(self.w_std, self.b_std, self.hidden_layers + 1)
 
-    def to_stax(self, width: int, outputs: int = 1) -> Any:
+    @property
+    def dense_layers(self) -> int:
+        return self.hidden_layers + 1
+
+    def to_stax(self, width: int, outputs: int = 1, kind: Kind = "ntk") -> Any:
         """The same network as neural-tangents' (init_fn, apply_fn, kernel_fn)."""
-        *hidden, last = self.stds
+        *hidden, last = zip(self.stds, self.trained(kind), strict=True)
         activation = ACTIVATIONS[self.activation].layer
-        layers = [part for stds in hidden for part in (stax.Dense(width, *stds), activation())]
-        return stax.serial(*layers, stax.Dense(outputs, *last))
+        layers = [part for layer in hidden for part in (dense_layer(width, *layer), activation())]
+        return stax.serial(*layers, dense_layer(outputs, *last))
+
+    def formula(self, kind: str = "ntk") -> Any:
+        """The kernel in sympy, in the lengths r_x and r_z, the angle theta and the dimension d."""
+        from ntkx.kernels import symbolic
+
+        return symbolic.mlp(self.activation, self.stds, one_of(kind, "kind", KINDS))
 
     def prepare(self, values: Any, name: str, like: Array | None = None) -> Array:
         return as_points(values, name, like)
 
-    def evaluate(self, x: Array, z: Array | None, kind: str, engine: str) -> Array:
+    def _fused(self, engine: str) -> bool:
+        return self.activation == "relu" and engine != REFERENCE
+
+    def evaluate(self, x: Array, z: Array | None, kind: Kind, engine: str) -> Array:
+        if self._fused(engine):
+            return self.tiling(x, z, kind, engine).dense()
         return point_kernel(_reference(self, kind), x, x if z is None else z)
 
+    def tiling(self, x: Array, z: Array | None, kind: Kind, engine: str) -> Tiling:
+        if self._fused(engine):
+            return fused.tiling(x, z, self.stds, self.trained(kind))
+        return super().tiling(x, z, kind, engine)
+
+    def diagonal(self, x: Array, kind: Kind, engine: str) -> Array:
+        if self._fused(engine):
+            return require_finite(fused.diagonal(x, self.stds, self.trained(kind)))
+        return super().diagonal(x, kind, engine)
+
+    def traced(self, x: Any, z: Any, kind: Kind, engine: str) -> jax.Array:
+        left = self.prepare(x, "x")
+        right = self.prepare(z, "z", left)
+        if self._fused(engine):
+            return fused.traced(left, right, self.stds, self.trained(kind))
+        return _reference(self, kind)([left], [right])
+
     def entry_error(self, engine: str) -> float:
-        return self.hidden_layers * ACTIVATIONS[self.activation].error
+        return self.hidden_layers * (
+            LAYER_ERROR if self._fused(engine) else ACTIVATIONS[self.activation].error
+        )
 
     def init(self, rng: np.random.Generator, width: int, x: Array, outputs: int) -> list[Layer]:
         return init_layers(rng, [x.shape[1], *[width] * self.hidden_layers, outputs])
@@ -68,6 +105,9 @@ class MLP(Architecture):
 
 
 @lru_cache(maxsize=128)
-def _reference(net: MLP, kind: str) -> Callable[..., jax.Array]:
-    kernel_fn = net.to_stax(1)[2]
-    return jax.jit(lambda left, right: kernel_fn(left[0], right[0], kind))
+def _reference(net: MLP, kind: Kind) -> Callable[..., jax.Array]:
+    kernel_fn, get = (
+        net.to_stax(1, kind="ntk" if kind in KINDS else kind)[2],
+        "nngp" if kind == "nngp" else "ntk",
+    )
+    return jax.jit(lambda left, right: kernel_fn(left[0], right[0], get))

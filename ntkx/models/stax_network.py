@@ -12,7 +12,7 @@ from ntkx.data.arrays import Array, as_points
 from ntkx.errors import InputError
 from ntkx.kernels.activations import KINK_ERROR
 from ntkx.kernels.reference import point_kernel
-from ntkx.models.base import Architecture
+from ntkx.models.base import Architecture, Kind
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class StaxNetwork(Architecture):
     def prepare(self, values: Any, name: str, like: Array | None = None) -> Array:
         return as_points(values, name, like, images=True)
 
-    def evaluate(self, x: Array, z: Array | None, kind: str, engine: str) -> Array:
+    def evaluate(self, x: Array, z: Array | None, kind: Kind, engine: str) -> Array:
         try:
             return point_kernel(_reference(self, kind), x, x if z is None else z)
         except InputError:
@@ -36,6 +36,10 @@ class StaxNetwork(Architecture):
             raise InputError(
                 f"neural-tangents has no kernel for this network on inputs of shape {x.shape}: {error}"
             ) from error
+
+    def traced(self, x: Any, z: Any, kind: Kind, engine: str) -> jax.Array:
+        left = self.prepare(x, "x")
+        return _reference(self, kind)([left], [self.prepare(z, "z", left)])
 
     def entry_error(self, engine: str) -> float:
         # The layers are unknown, so allow for a few with kinks.
@@ -80,7 +84,7 @@ def from_stax(build: Callable[[int], Any]) -> StaxNetwork:
 
 
 @lru_cache(maxsize=128)
-def _reference(net: StaxNetwork, kind: str) -> Callable[..., jax.Array]:
+def _reference(net: StaxNetwork, kind: Kind) -> Callable[..., jax.Array]:
     # The limit does not depend on the width, but layers such as attention need more than one channel.
     kernel_fn = net.build(64)[2]
     return jax.jit(lambda left, right: kernel_fn(left[0], right[0], kind))

@@ -1,0 +1,154 @@
+"""The recursion of the ReLU kernel, in a form that keeps its digits at every angle and scale.
+
+A layer's pre-activations have the standard deviation s(x), the correlation c = cos θ, and the NTK
+s(x) s(z) T. A ReLU and a dense layer turn s into s' = hypot(w_std s / √2, b_std). Let a and e be those
+two terms over s', so that a² + e² = 1. With g = (sin φ − φ cos φ) / π for φ = min(θ, π − θ),
+
+    c'     = a_x a_z (max(c, 0) + g) + e_x e_z
+    1 − c' = a_x a_z (1 − max(c, 0) − g) + ((a_x − a_z)² + (e_x − e_z)²) / 2
+    T'     = c' + T a_x a_z (1 − θ/π)
+
+Near c = ±1, c holds only half the digits of θ. So the gap 1 − |c| is carried beside it: it starts
+as half the squared distance of two unit vectors, and the second line updates it without cancellation.
+Norms enter only at the end, so nothing overflows on the way.
+
+`xp` is numpy or jax.numpy. With the latter, everything here is differentiable.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from ntkx.data.arrays import EPS, Array
+
+# Below this gap a dot product has lost too much of the angle, and the distance is used.
+NEAR = 2.0**-8
+# A few roundings of the dot product, over π times the smallest angle that is taken from it.
+LAYER_ERROR = 16 * EPS
+# What a ReLU does to the root mean square.
+GAIN = math.sqrt(0.5)
+
+Stds = Sequence[tuple[float, float]]
+# Whether each dense layer adds to the NTK. With the last alone, the NTK is the NNGP.
+Trained = tuple[bool, ...]
+
+
+class Points(NamedTuple):
+    """What the kernel needs of each of n inputs; the last axis runs over them.
+
+    `units` (features, n) are the first layer's unit vectors, and `scales` (n,) is s at the output. `shares`
+    has (a, e), shape (2, n), for each later layer, or None if it has no bias, so that a = 1.
+    """
+
+    units: Any
+    shares: Any
+    scales: Any
+
+
+class Pairs(NamedTuple):
+    """c, 1 − |c| and T for each pair of inputs."""
+
+    cosine: Any
+    gap: Any
+    tangent: Any
+
+
+def normalised(xp: Any, columns: Any) -> tuple[Any, Any]:
+    """Unit columns and their lengths, free of overflow. A zero column stays zero."""
+    top = xp.max(xp.abs(columns), axis=0)
+    scaled = columns / xp.where(top > 0, top, 1)
+    lengths = xp.sqrt(xp.where(top > 0, xp.sum(scaled**2, axis=0), 1))
+    return scaled / lengths, top * lengths
+
+
+def dense_shares(xp: Any, scales: Any, w_std: float, b_std: float) -> tuple[Any, Any]:
+    """The shares of a dense layer whose inputs have the root mean square `scales`, and s after it."""
+    if not b_std:
+        return None, w_std * scales
+    return normalised(xp, xp.stack([w_std * scales, xp.full_like(scales, b_std)]))
+
+
+def points(xp: Any, x: Any, stds: Stds) -> Points:
+    """Prepare the rows of `x` for the dense layers `stds`. A bias is one more coordinate."""
+    (w_std, b_std), *later = stds
+    columns = x.T * (w_std / math.sqrt(x.shape[1]))
+    if b_std:
+        columns = xp.concatenate([columns, xp.full_like(columns[:1], b_std)])
+    (units, scales), shares = normalised(xp, columns), []
+    for layer in later:
+        share, scales = dense_shares(xp, scales * GAIN, *layer)
+        shares.append(share)
+    return Points(units, shares, scales)
+
+
+def first_layer(left: Array, right: Array, learns: bool) -> Pairs:
+    """The pairs of unit columns, with the gaps of near-parallel and near-opposite ones from distances."""
+    cosine = left.T @ right
+    gap = 1 - np.abs(cosine)
+    near = np.flatnonzero(gap < NEAR)
+    step = max(1, 2**16 // len(left))
+    for start in range(0, len(near), step):
+        i, j = np.divmod(near[start : start + step], gap.shape[1])
+        apart = left[:, i] - np.sign(cosine[i, j]) * right[:, j]
+        gap[i, j] = np.einsum("kp,kp->p", apart, apart) / 2
+    return Pairs(cosine, gap, cosine * learns)
+
+
+def activate(xp: Any, pairs: Pairs, first: bool) -> Pairs:
+    """Apply a ReLU. Only the `first` can meet an obtuse angle, as a ReLU's outputs are not negative."""
+    cosine, gap, tangent = pairs
+    angle, g = _arcs(gap) if xp is np else _polynomial_arcs(xp, gap)
+    active = 1 - angle
+    if first:
+        obtuse = cosine < 0
+        active, gap = xp.where(obtuse, angle, active), xp.where(obtuse, 1, gap)
+        cosine = xp.where(obtuse, 0, cosine)
+    return Pairs(cosine + g, gap - g, tangent * active)
+
+
+def dense(pairs: Pairs, rows: Any, columns: Any, learns: bool) -> Pairs:
+    """Apply a dense layer, given its shares for the rows and for the columns."""
+    cosine, gap, tangent = pairs
+    if rows is not None:
+        (a_x, e_x), (a_z, e_z) = rows[:, :, None], columns[:, None, :]
+        both = a_x * a_z
+        cosine, tangent = both * cosine + e_x * e_z, both * tangent
+        gap = both * gap + ((a_x - a_z) ** 2 + (e_x - e_z) ** 2) / 2
+    return Pairs(cosine, gap, tangent + cosine if learns else tangent)
+
+
+def _arcs(gap: Any) -> tuple[Any, Any]:
+    """φ/π and g, for cos φ = 1 − gap."""
+    angle = np.arcsin(np.sqrt(gap / 2)) * (2 / np.pi)
+    # Below 1e-32, rounding could lift g above the gap itself.
+    return angle, np.minimum(np.sqrt(gap * (2 - gap)) * (1 / np.pi) - angle * (1 - gap), gap)
+
+
+def _polynomial_arcs(xp: Any, gap: Any) -> tuple[Any, Any]:
+    """`_arcs` from one square root and one polynomial, since XLA's inverse sine is not vectorised.
+
+    With φ / (π sin φ) = 1/π + gap · R(gap), g = sin φ · gap · (1/π − (1 − gap) R).
+    """
+    # The kernel has a kink at a gap of 0. Its gradient there is the symmetric one, and never NaN.
+    sine = xp.where(gap > 0, xp.sqrt(xp.where(gap > 0, gap * (2 - gap), 1)), 0)
+    # Four interleaved Horner chains keep the processor's pipeline full.
+    square = gap * gap
+    r0, r1, r2, r3 = (_horner(_coefficients()[start::4], square * square) for start in range(4))
+    rest = r0 + r1 * gap + (r2 + r3 * gap) * square
+    ratio = 1 / math.pi + gap * rest
+    return sine * ratio, sine * gap * (ratio - rest)
+
+
+def _horner(coefficients: list[float], x: Any) -> Any:
+    return reduce(lambda total, coefficient: total * x + coefficient, reversed(coefficients))
+
+
+@cache
+def _coefficients() -> list[float]:
+    """R on [0, 1] to rounding: the series φ / sin φ = Σ k! gap^k / (2k + 1)!!, economised to degree 19."""
+    series = [2**k / ((2 * k + 1) * math.comb(2 * k, k) * math.pi) for k in range(1, 60)]
+    return Polynomial(series).convert([0, 1], Chebyshev).cutdeg(19).convert(kind=Polynomial).coef.tolist()

@@ -1,0 +1,84 @@
+"""A kernel matrix that is never held whole unless asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from ntkx import threads
+from ntkx.data.arrays import Array
+
+# A run of inputs, and whatever the tile function needs of them.
+Side = Sequence[tuple[slice, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    """A matrix cut into tiles. `tile(row part, column part)` computes one, perhaps with padding after it.
+
+    `columns` is None for a symmetric matrix, of which only the upper triangle is computed.
+    """
+
+    rows: Side
+    columns: Side | None
+    tile: Callable[[Any, Any], Array]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows[-1][0].stop, (self.columns or self.rows)[-1][0].stop
+
+    def dense(self) -> Array:
+        """The whole matrix. A symmetric one is symmetric to the last bit."""
+        out = np.empty(self.shape)
+
+        def fill(strip: tuple[int, range]) -> None:
+            for rows, columns, block in self._blocks(*strip):
+                out[rows, columns] = block
+                if self.columns is None:
+                    out[columns, rows] = block.T
+
+        threads.each(fill, self._strips(4))
+        return out
+
+    def times(self, weights: Array) -> Array:
+        """The matrix times `weights`, (columns, k). The sums have a fixed order, so they are repeatable."""
+        out = np.zeros((self.shape[0], weights.shape[1]))
+        strips, finished, lock = self._strips(256), {}, Lock()
+        added = 0
+
+        def multiply(index: int) -> None:
+            nonlocal added
+            own, parts = 0.0, []
+            for rows, columns, block in self._blocks(*strips[index]):
+                own += block @ weights[columns]
+                if self.columns is None and rows != columns:
+                    parts.append((columns, block.T @ weights[rows]))
+            with lock:
+                finished[index] = [(rows, own), *parts]
+                while added in finished:
+                    for span, part in finished.pop(added):
+                        out[span] += part
+                    added += 1
+
+        threads.each(multiply, range(len(strips)))
+        return out
+
+    def _strips(self, tiles: int) -> list[tuple[int, range]]:
+        """Jobs of at most `tiles` tiles from one row."""
+        count = len(self.columns or self.rows)
+        return [
+            (i, range(j, min(j + tiles, count)))
+            for i in range(len(self.rows))
+            for j in range(0 if self.columns else i, count, tiles)
+        ]
+
+    def _blocks(self, i: int, indices: range) -> Iterator[tuple[slice, slice, Array]]:
+        rows, left = self.rows[i]
+        for j in indices:
+            columns, right = (self.columns or self.rows)[j]
+            block = self.tile(left, right)[: rows.stop - rows.start, : columns.stop - columns.start]
+            if self.columns is None and i == j:
+                block = np.where(np.tri(len(block), dtype=bool), block.T, block)
+            yield rows, columns, block
