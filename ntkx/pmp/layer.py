@@ -74,7 +74,14 @@ class PersistentLayer(eqx.Module):
     hint: bool = eqx.field(static=True)
 
     def __init__(
-        self, features: int, outputs: int, *, values: int = 1, width: int = 32, hint: bool = True, seed: int = 0
+        self,
+        features: int,
+        outputs: int,
+        *,
+        values: int = 1,
+        width: int = 32,
+        hint: bool = True,
+        seed: int = 0,
     ) -> None:
         features, outputs = whole_number(features, "features"), whole_number(outputs, "outputs")
         values, width = whole_number(values, "values"), whole_number(width, "width")
@@ -134,7 +141,9 @@ def _checked_links(links: Any) -> Any:
     arrayed = isinstance(links, np.ndarray | jax.Array) and links.ndim == 2 and links.size
     if not arrayed or links.dtype.kind != "i":
         raise InputError(f"links is a {type(links).__name__}, and no neighbour list. Pass links_of(graph).")
-    if not isinstance(links, jax.core.Tracer) and not NO_LINK <= np.min(np.asarray(links)) <= np.max(np.asarray(links)) < len(links):
+    if not isinstance(links, jax.core.Tracer) and not NO_LINK <= np.min(np.asarray(links)) <= np.max(
+        np.asarray(links)
+    ) < len(links):
         raise InputError(f"links has entries outside −1 to {len(links) - 1}. Pass links_of(graph).")
     return links
 
@@ -142,4 +151,8 @@ def _checked_links(links: Any) -> Any:
 def _check_version(version: Any, memory: Memory) -> None:
     # Under jit or vmap, the values are not known yet.
     if not isinstance(version, jax.core.Tracer) and not isinstance(memory.time, jax.core.Tracer):
-        in_range(version.item() if isinstance(version, jax.Array) and not version.ndim else version, "version", int(memory.time))
+        in_range(
+            version.item() if isinstance(version, jax.Array) and not version.ndim else version,
+            "version",
+            int(memory.time),
+        )

@@ -13,8 +13,9 @@ import optax
 from ntkx.pmp import task
 from ntkx.pmp.layer import PersistentLayer
 from ntkx.pmp.memory import Memory, first_memory
-from ntkx.pmp.models import PERSISTENT, Network, built, operate, operator_of, oracle_states
+from ntkx.pmp.models import Network, built, operate, operator_of, oracle_states
 from ntkx.pmp.networks import Dense
+from ntkx.pmp.settings import PERSISTENT
 from ntkx.pmp.task import Episodes
 from ntkx.pmp.teacher import Labels
 
@@ -47,7 +48,9 @@ def forced(model: str, network: Network, episode: Episodes, labels: Labels) -> t
 
     def write(states: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, tuple[jax.Array, ...]]:
         update, time, before, after = step
-        new = operate(model, network, shape, task.update_features(shape, update), states, (before, time, time))
+        new = operate(
+            model, network, shape, task.update_features(shape, update), states, (before, time, time)
+        )
         states = jnp.where((after > before)[:, None], new, states)
         return states, (states, new)
 

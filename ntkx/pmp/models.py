@@ -11,10 +11,9 @@ from ntkx.pmp import task
 from ntkx.pmp.layer import PersistentLayer, absolute_times, compared_times
 from ntkx.pmp.memory import Memory
 from ntkx.pmp.networks import Operator
+from ntkx.pmp.settings import PERSISTENT
 from ntkx.pmp.task import BITS, FEATURES, Episodes, Tree
 
-MODELS = ("pmp", "pmp-no-hint", "overwrite", "selective", "oracle")
-PERSISTENT = MODELS[:2]
 Network = PersistentLayer | Operator
 
 
@@ -76,7 +75,9 @@ def oracle_states(network: Network, episode: Episodes, query: jax.Array) -> tupl
     def write(array: jax.Array, update: jax.Array) -> tuple[jax.Array, jax.Array]:
         return (array.at[update[0]].set(update[1]),) * 2
 
-    arrays = jnp.concatenate([episode.initial[None], jax.lax.scan(write, episode.initial, episode.updates)[1]])
+    arrays = jnp.concatenate(
+        [episode.initial[None], jax.lax.scan(write, episode.initial, episode.updates)[1]]
+    )
     shape, states = task.tree(len(episode.initial)), built("oracle", network, arrays[query[2]])
     return states, operate("oracle", network, shape, task.query_features(shape, query), states, (0, 0, 0))
 
@@ -92,7 +93,9 @@ def remember(layer: PersistentLayer, episode: Episodes) -> tuple[Memory, tuple[j
         relevant = _by_entity(memory, reading.relevant, memory.stamp)[1]
         return memory.append(reading.candidates, reading.persist), (copies, values, relevant)
 
-    start = layer.start(shape.children, task.build_features(shape, episode.initial), slots=slots, rounds=rounds)
+    start = layer.start(
+        shape.children, task.build_features(shape, episode.initial), slots=slots, rounds=rounds
+    )
     return jax.lax.scan(write, start, episode.updates)
 
 
@@ -109,7 +112,9 @@ def _run_persistent(layer: PersistentLayer, episode: Episodes) -> Trace:
     memory, (copies, values, relevant) = remember(layer, episode)
 
     def ask(query: jax.Array) -> tuple[jax.Array, jax.Array]:
-        reading = layer(memory, task.query_features(task.tree(size), query), query[2], rounds=task.depth(size))
+        reading = layer(
+            memory, task.query_features(task.tree(size), query), query[2], rounds=task.depth(size)
+        )
         return task.from_logits(reading.answer), _by_entity(memory, reading.relevant, memory.stamp)[1]
 
     answers, asked = jax.lax.map(ask, episode.queries)
@@ -133,7 +138,9 @@ def _run_overwriting(model: str, network: Operator, episode: Episodes) -> Trace:
         features, clock = task.query_features(shape, query), (stamp, updates, query[2])
         return task.from_logits(network.answer(operate(model, network, shape, features, states, clock)))
 
-    return Trace(jax.lax.map(ask, episode.queries), len(states), 0, copies if model == "selective" else None, values)
+    return Trace(
+        jax.lax.map(ask, episode.queries), len(states), 0, copies if model == "selective" else None, values
+    )
 
 
 def _run_oracle(network: Operator, episode: Episodes) -> Trace:
@@ -150,6 +157,8 @@ def run(model: str, network: Network, episodes: Episodes) -> Trace:
     def one(episode: Episodes) -> Trace:
         if isinstance(network, PersistentLayer):
             return _run_persistent(network, episode)
-        return _run_oracle(network, episode) if model == "oracle" else _run_overwriting(model, network, episode)
+        return (
+            _run_oracle(network, episode) if model == "oracle" else _run_overwriting(model, network, episode)
+        )
 
     return jax.vmap(one)(episodes)

@@ -78,7 +78,9 @@ class Operator(eqx.Module):
     values: Dense
     readout: tuple[Dense, Dense]
 
-    def __init__(self, features: int, outputs: int, values: int, width: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, features: int, outputs: int, values: int, width: int, rng: np.random.Generator
+    ) -> None:
         self.encoder, self.processor = Encoder(features, width, rng), Processor(width, rng)
         self.persistency, self.values = Dense(width, 1, rng), Dense(width, values, rng)
         self.readout = Dense(width, width, rng), Dense(width, outputs, rng)

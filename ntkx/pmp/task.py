@@ -15,6 +15,8 @@ BITS = 4
 EMPTY = 2**BITS
 # Is a leaf, is a query, is written or in the range, and the bits of what is written.
 FEATURES = 3 + BITS
+# Separate random streams, so that no seed evaluates on training episodes.
+TRAINING, EVALUATION = 1, 2
 
 
 class Episodes(NamedTuple):

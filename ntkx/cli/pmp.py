@@ -1,0 +1,151 @@
+"""`ntkx pmp train`, `evaluate` and `draw`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ntkx.cli import options, output
+from ntkx.errors import InputError
+
+_MODELS = "pmp, pmp-no-hint, overwrite, selective or oracle."
+Size = Annotated[int, typer.Option(metavar="N", help="Elements in the array.")]
+Updates = Annotated[int, typer.Option(metavar="N", help="Updates in an episode.")]
+Shipped = Annotated[str | None, typer.Option(metavar="NAME", help=f"{_MODELS}  [default: pmp]")]
+Weights = Annotated[Path | None, typer.Option(metavar="FILE", help="Use this file, not the shipped weights.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    for command in (train, evaluate, draw):
+        group.command()(command)
+    app.add_typer(group, name="pmp", help="Persistent message passing: a graph network that remembers.")
+
+
+def train(
+    model: Annotated[str, typer.Option(metavar="NAME", help=_MODELS)] = "pmp",
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to save and resume.  [default: MODEL-SEED.npz]")
+    ] = None,
+    size: Size = 5,
+    updates: Updates = 5,
+    width: Annotated[int, typer.Option(metavar="N", help="Numbers in a state.")] = 32,
+    steps: Annotated[int, typer.Option(metavar="N", help="Training steps.")] = 8000,
+    batch: Annotated[int, typer.Option(metavar="N", help="Episodes in a step.")] = 16,
+    lr: Annotated[float, typer.Option(metavar="RATE", help="The peak learning rate.")] = 0.01,
+    every: Annotated[int, typer.Option(metavar="N", help="Steps between checkpoints.")] = 200,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train on historical range minima. Run it again to resume."""
+    from ntkx import pmp
+    from ntkx.records import record
+
+    path = checkpoint or Path(f"{model}-{seed}.npz")
+    settings = {"size": size, "updates": updates, "width": width, "steps": steps, "batch": batch, "lr": lr}
+    with output.progress() as progress:
+        trained = pmp.train(model, checkpoint=path, every=every, progress=progress, seed=seed, **settings)
+    if as_json:
+        output.print_json(record(checkpoint=str(path), loss=trained.loss, **asdict(trained.settings)))
+    else:
+        output.say(
+            f"{path} holds {model} after {trained.step} steps. Score it with `ntkx pmp evaluate --checkpoint`."
+        )
+
+
+def evaluate(
+    model: Shipped = None,
+    checkpoint: Weights = None,
+    size: Size = 10,
+    updates: Updates = 10,
+    queries: Annotated[int, typer.Option(metavar="N", help="Queries in an episode.")] = 10,
+    episodes: Annotated[int, typer.Option(metavar="N", help="Episodes to score.")] = 1000,
+    seed: options.Seed = 0,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a PNG of accuracy by age.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model that runs on its own masks and links."""
+    from ntkx import pmp
+
+    _check_png(plot)
+    trained = _load(model, checkpoint)
+    result = pmp.evaluate(trained, size=size, updates=updates, queries=queries, episodes=episodes, seed=seed)
+    if as_json:
+        output.print_json(result.to_dict())
+    else:
+        output.say(f"{result.model}: {size} elements, {updates} updates, {episodes} episodes, seed {seed}\n")
+        output.print_table(("measure", "value"), _rows(result))
+    if plot is not None:
+        from ntkx.drawing import render
+
+        _write(render.figure([result.panel()]), plot)
+
+
+def draw(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The PNG to write.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="pmp (the default) or pmp-no-hint.")
+    ] = None,
+    checkpoint: Weights = None,
+    size: Size = 5,
+    updates: Updates = 5,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Draw a model's memory as it grows through one episode."""
+    from ntkx import pmp
+    from ntkx.records import record
+
+    _check_png(file)
+    _write(pmp.draw_memory(_load(model, checkpoint), size=size, updates=updates, seed=seed), file)
+    if as_json:
+        output.print_json(record(picture=str(file), size=size, updates=updates, seed=seed))
+    else:
+        output.say(f"Wrote {file}.")
+
+
+def _load(model: str | None, checkpoint: Path | None) -> Any:
+    from ntkx import pmp
+    from ntkx.data.arrays import one_of
+    from ntkx.pmp.settings import MODELS
+
+    name = one_of("pmp" if model is None else model, "--model", MODELS)
+    trained = pmp.load(checkpoint or name)
+    if model is not None and model != trained.settings.model:
+        raise InputError(
+            f"{str(checkpoint)!r} holds the model {trained.settings.model}, not {model}. Leave --model out."
+        )
+    if trained.step < trained.settings.steps:
+        output.say(f"Note: training stopped at step {trained.step} of {trained.settings.steps}.", error=True)
+    return trained
+
+
+def _rows(result: Any) -> list[tuple[str, str]]:
+    shares = {
+        "accuracy": result.accuracy,
+        "accuracy on changed answers": result.accuracy_changed,
+        "floor: ignoring history": result.accuracy_ignoring_history,
+        "steps with right masks": result.mask_accuracy,
+        "node values": result.value_accuracy,
+    }
+    return [
+        *((name, f"{share:.2%}") for name, share in shares.items() if share is not None),
+        (
+            "states used",
+            f"{result.states_used:.1f} of {result.slots}; the exact tree has {result.states_teacher:.1f}",
+        ),
+        ("overflows", str(result.overflows)),
+    ]
+
+
+def _check_png(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() != ".png":
+        raise InputError(f"The picture is a PNG, but its name is {str(path)!r}. End the name with .png.")
+
+
+def _write(picture: Any, path: Path) -> None:
+    from ntkx.drawing import render
+    from ntkx.records import write_atomically
+
+    write_atomically(path, render.png(picture))

@@ -1,0 +1,153 @@
+"""Score a model that runs on its own. The teacher is asked only afterwards, to mark the results."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from ntkx.data.arrays import whole_number
+from ntkx.drawing.panel import Drawable, Panel, Series
+from ntkx.pmp import models, task
+from ntkx.pmp.checkpoints import Model, load
+from ntkx.pmp.settings import PERSISTENT
+from ntkx.pmp.teacher import Labels, teach
+from ntkx.records import record
+
+# Slots in one batch of episodes: few enough to stay in the processor's cache.
+_SLOTS_AT_ONCE = 4096
+_SHARES = ("mask_accuracy", "relevance_accuracy", "persistency_accuracy", "value_accuracy")
+
+
+@dataclass(frozen=True)
+class Evaluation(Drawable):
+    """Shares from 0 to 1, each None where it does not apply. docs/pmp.md defines them.
+
+    A name that ends in `_error` is a standard error over episodes.
+    """
+
+    model: str
+    size: int
+    updates: int
+    queries: int
+    episodes: int
+    seed: int
+    accuracy: float
+    accuracy_error: float | None
+    accuracy_changed: float | None
+    accuracy_changed_error: float | None
+    accuracy_ignoring_history: float
+    mask_accuracy: float | None
+    relevance_accuracy: float | None
+    persistency_accuracy: float | None
+    value_accuracy: float | None
+    states_used: float
+    states_teacher: float
+    slots: int
+    overflows: int
+    accuracy_by_age: tuple[float | None, ...] = field(repr=False)
+    ignoring_history_by_age: tuple[float | None, ...] = field(repr=False)
+    training: dict[str, Any] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `ntkx pmp evaluate --json` prints."""
+        return record(**asdict(self))
+
+    def panel(self) -> Panel:
+        ages = np.arange(self.updates + 1)
+        series = (
+            Series(self.model, ages, np.array(self.accuracy_by_age, float)),
+            Series("ignoring history", ages, np.array(self.ignoring_history_by_age, float), style="guide"),
+        )
+        title = f"{self.size} elements, {self.updates} updates"
+        return Panel("age of the version, in updates", "accuracy", series, title=title)
+
+
+def evaluate(
+    model: str | os.PathLike[str] | Model = "pmp",
+    *,
+    size: int = 10,
+    updates: int = 10,
+    queries: int = 10,
+    episodes: int = 1000,
+    seed: int = 0,
+) -> Evaluation:
+    """Score a shipped model, a checkpoint or a trained model on fresh episodes, which depend on `seed`."""
+    given = {"size": size, "updates": updates, "queries": queries}
+    size, updates, queries = (task.in_range(value, name, 1024, 1) for name, value in given.items())
+    episodes, seed = task.in_range(episodes, "episodes", 100_000, 1), whole_number(seed, "seed", 0)
+    trained = load(model)
+    name, rng = trained.settings.model, np.random.default_rng([seed, task.EVALUATION])
+    marks = _mark_all(trained, task.draw(rng, episodes, size, updates, queries))
+    right, changed, ages = marks["right"], marks["changed"], marks["age"]
+    return Evaluation(
+        name,
+        size,
+        updates,
+        queries,
+        episodes,
+        seed,
+        accuracy=float(right.mean()),
+        accuracy_error=_error(right, np.ones_like(right)),
+        accuracy_changed=_share(right[changed]),
+        accuracy_changed_error=_error(right, changed),
+        accuracy_ignoring_history=float(1 - changed.mean()),
+        **{key: float(marks[key].mean()) if key in marks else None for key in _SHARES},
+        states_used=float(marks["states"].mean()),
+        states_teacher=float(marks["states_teacher"].mean()),
+        slots=task.slots_needed(size, updates) if name in PERSISTENT else 2 * size - 1,
+        overflows=int(marks["overflows"].sum()),
+        accuracy_by_age=tuple(_share(right[ages == age]) for age in range(updates + 1)),
+        ignoring_history_by_age=tuple(_share(~changed[ages == age]) for age in range(updates + 1)),
+        training={**asdict(trained.settings), "steps_done": trained.step},
+    )
+
+
+def _mark_all(model: Model, episodes: task.Episodes) -> dict[str, np.ndarray]:
+    (count, size), updates = episodes.initial.shape, episodes.updates.shape[1]
+    batch, parts = max(1, min(50, _SLOTS_AT_ONCE // task.slots_needed(size, updates))), []
+    for start in range(0, count, batch):
+        # The last batch is filled up with repeats, so that one compiled shape serves all.
+        some = task.Episodes(*(part[np.arange(start, start + batch) % count] for part in episodes))
+        trace = jax.device_get(models.run(model.settings.model, model.network, some))
+        parts.append(mark(trace, some, teach(some)))
+    return {key: np.concatenate([part[key] for part in parts])[:count] for key in parts[0]}
+
+
+def mark(trace: models.Trace, episodes: task.Episodes, labels: Labels) -> dict[str, np.ndarray]:
+    """The marks of each episode. A step's mask is right only if every one of its entries is."""
+    versions, written = episodes.queries[..., 2], labels.written[:, 1:]
+    updates = written.shape[1]
+    marks = {
+        "right": trace.answers == labels.answers,
+        "changed": labels.answers != labels.latest,
+        "age": updates - versions,
+        "states": trace.states,
+        "states_teacher": labels.written.sum(axis=(1, 2)),
+        "overflows": trace.overflows,
+    }
+    if trace.values is not None:
+        marks["value_accuracy"] = np.mean(trace.values == labels.values[:, 1:], axis=(1, 2), where=written)
+    if trace.copies is not None:
+        marks["mask_accuracy"] = marks["persistency_accuracy"] = (trace.copies == written).all(axis=2)
+    if trace.relevant is not None:
+        asked = np.take_along_axis(labels.stamps, versions[..., None], axis=1)
+        stamps = np.concatenate([labels.stamps[:, :-1], asked], axis=1)
+        marks["relevance_accuracy"] = (trace.relevant == stamps).all(axis=2)
+        marks["mask_accuracy"] = marks["relevance_accuracy"].copy()
+        marks["mask_accuracy"][:, :updates] &= marks["persistency_accuracy"]
+    return marks
+
+
+def _share(marks: np.ndarray) -> float | None:
+    return float(marks.mean()) if marks.size else None
+
+
+def _error(right: np.ndarray, counted: np.ndarray) -> float | None:
+    """The standard error of a ratio of sums, since the queries of one episode are not independent."""
+    hits, totals = (right & counted).sum(axis=1), counted.sum(axis=1)
+    if np.count_nonzero(totals) < 2:
+        return None
+    residuals = hits - totals * hits.sum() / totals.sum()
+    return float(residuals.std(ddof=1) * np.sqrt(len(hits)) / totals.sum())
