@@ -1,0 +1,197 @@
+"""`ntkx shift`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ntkx.cli import options, output
+from ntkx.errors import InputError
+
+EXIT_STATUS = {"accepted": 0, "rejected": 1, "undecided": 3}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(shift)
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def shift(
+    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A table with labels.")],
+    test: Annotated[Path, typer.Argument(metavar="TEST", help="A table of new inputs; labels are optional.")],
+    target: Annotated[str, _option("COLUMN", "The label column.")],
+    method: Annotated[str, _option("NAME", "kernel or moments.")] = "kernel",
+    degree: Annotated[str, _option("N", "The polynomials' degree; 2,2 composes the kernel.")] = "3",
+    ntk: Annotated[int | None, _option("DEPTH", "Use a ReLU network's NTK as the kernel.")] = None,
+    inflation: Annotated[float, _option("X", "Accept up to X times the best joint error.")] = 2.0,
+    epsilon: Annotated[float | None, _option("X", "Accept up to the best joint error plus X.")] = None,
+    eta: Annotated[
+        float | None, _option("RMSE", "Bound the error, if the class fits both tables this well.")
+    ] = None,
+    predictions: Annotated[str | None, _option("COLUMN", "Bound this column of TEST, not our fit.")] = None,
+    future: Annotated[bool, typer.Option("--future", help="Bound the error on future points.")] = False,
+    delta: Annotated[float, _option("P", "The chance that the bound for future points fails.")] = 0.05,
+    label_range: Annotated[tuple[float, float] | None, _option("LOW HIGH", "Limits on every label.")] = None,
+    abstain: Annotated[float, _option("SHARE", "Leave up to this share of far rows unanswered.")] = 0.0,
+    norm: Annotated[float | None, _option("X", "The largest norm in the class.")] = None,
+    radius: Annotated[float | None, _option("X", "Reject rows beyond X standard deviations.")] = None,
+    landmarks: Annotated[int | None, _option("N", "Span the features by N rows.")] = None,
+    permutations: Annotated[int, _option("N", "Draws for the p-value; 0 skips it.")] = 99,
+    plot: Annotated[Path | None, _option("FILE.png", "Draw the worst direction.")] = None,
+    save: Annotated[Path | None, _option("FILE.csv", "Write the fit's predictions.", "--output")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Reject new inputs, or accept them with a bound on the error."""
+    if eta is None and (predictions or future):
+        raise InputError(
+            "--predictions and --future are for the bound, which needs a premise. Add --eta RMSE."
+        )
+    _check_outputs({".png": plot, ".csv": save}, (train, test))
+    from ntkx.shift import learn
+
+    names, x, y, new = _read(train, test, target, predictions, ignore or [], decimal=decimal, sheet=sheet)
+    x_test = new.select(names)
+    decision = learn(
+        x,
+        y,
+        x_test,
+        method,
+        _degrees(degree),
+        inflation,
+        epsilon=epsilon,
+        kernel=_network(ntk),
+        norm=norm,
+        radius=radius,
+        landmarks=landmarks,
+        abstain=abstain,
+        label_range=label_range,
+        permutations=permutations,
+        names=names,
+        seed=seed,
+    )
+    own = None if predictions is None else new.select([predictions])[:, 0]
+    bound = None if eta is None else decision.bound(eta, predictions=own, future=future, delta=delta)
+    fitted = decision.predict(x_test)
+    _print(decision, bound, _observed(new, target, fitted if own is None else own, decision), as_json)
+    _write(decision, fitted, plot, save)
+    refuted = bound is not None and bound.refuted
+    raise typer.Exit(3 if refuted and decision.accepted else EXIT_STATUS[decision.verdict])
+
+
+def _check_outputs(files: dict[str, Path | None], inputs: Sequence[Path]) -> None:
+    for suffix, path in files.items():
+        if path is not None and path.suffix.lower() != suffix:
+            raise InputError(f"{str(path)!r} would be written as a {suffix} file. End its name in {suffix}.")
+        if path is not None and path.exists() and any(i.exists() and path.samefile(i) for i in inputs):
+            raise InputError(f"{str(path)!r} is an input, and would be overwritten. Choose another path.")
+
+
+def _degrees(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--degree is {text!r}. Pass a whole number, or several such as 2,2.") from None
+
+
+def _network(depth: int | None) -> Any:
+    if depth is None:
+        return None
+    from ntkx.models.mlp import MLP
+
+    return MLP(depth, w_std=2**0.5, b_std=1.0)
+
+
+def _read(
+    train: Path, test: Path, target: str, predictions: str | None, ignore: list[str], **form: Any
+) -> tuple[tuple[str, ...], Any, Any, Any]:
+    """The feature names, the training inputs and labels, and the test table."""
+    from ntkx.data.tables.names import key, listing
+
+    own = [] if predictions is None else [predictions]
+    known, absent = _without(train, [*ignore, *own], form)
+    try:
+        new, also_absent = _without(test, ignore, form)
+    except InputError as error:
+        # Labels that are not known yet are often an empty column.
+        new, also_absent = _without(test, [*ignore, target], form)
+        output.say(f"Note: the test labels cannot be read, and are not needed: {error}", error=True)
+    if nowhere := [name for name in ignore if name in absent and name in also_absent]:
+        raise InputError(f"Neither table has the column {listing(nowhere)}. Check --ignore.")
+    names, x, y = known.split(target)
+    for table in (known, new):
+        for note in table.notes:
+            output.say(f"Note: {table.path!r}: {note}", error=True)
+    if unused := new.others([*names, target, *own]):
+        output.say(f"Note: only the test table has {listing(unused)}, which is not used.", error=True)
+    if own and key(own[0]) == key(target):
+        raise InputError("--predictions names the label column. Name the column with your model's output.")
+    return names, x, y, new
+
+
+def _without(path: Path, columns: list[str], form: dict[str, Any]) -> tuple[Any, list[str]]:
+    """The table without those of `columns` that it has, and the ones that it does not have."""
+    from ntkx.data.tables import read_table
+    from ntkx.data.tables.files import quote
+
+    absent: list[str] = []
+    while True:
+        present = [name for name in columns if name not in absent]
+        try:
+            return read_table(path, ignore=present, **form), absent
+        except InputError as error:
+            if not (missing := [n for n in present if f"there is no column {quote(n)}" in str(error)]):
+                raise
+            absent += missing
+
+
+def _observed(new: Any, target: str, answers: Any, decision: Any) -> float | None:
+    """The RMSE on the answered rows, where the test table happens to have labels."""
+    import numpy as np
+
+    from ntkx.data.arrays import rms
+
+    if new.others([target]) == new.columns:
+        return None
+    return rms(np.delete(answers - new.select([target])[:, 0], decision.abstained))
+
+
+def _print(decision: Any, bound: Any, observed: float | None, as_json: bool) -> None:
+    from ntkx.records import record
+    from ntkx.shift.wording import up
+
+    if as_json:
+        found = None if bound is None else bound.to_dict()
+        return output.print_json(record(decision=decision.to_dict(), bound=found, observed_rmse=observed))
+    output.say(repr(decision) if bound is None else f"{decision.summary()}\n{bound!r}")
+    if observed is not None:
+        output.say(
+            f"Observed: an RMSE of {observed:.3g} against the test table's labels, used for nothing else."
+        )
+    if bound is None:
+        output.say(
+            "For a number, pass --eta RMSE: how well you trust the class to fit both tables. "
+            f"The training rows allow no less than {up(decision.least_eta)}."
+        )
+    return None
+
+
+def _write(decision: Any, fitted: Any, plot: Path | None, save: Path | None) -> None:
+    from ntkx.records import write_atomically
+
+    if plot is not None:
+        from ntkx.drawing import render
+
+        title = f"{decision.verdict}: ρ = {decision.rho:.3g}"
+        write_atomically(plot, render.png(render.figure(decision.panels(), title)))
+    if save is not None:
+        skipped = set(decision.abstained.tolist())
+        lines = (f"{i},{value!r},{int(i in skipped)}\n" for i, value in enumerate(fitted.tolist()))
+        write_atomically(save, ("row,prediction,abstained\n" + "".join(lines)).encode())

@@ -1,0 +1,236 @@
+"""What a learner returns: the verdict, and the bounds that can be drawn from it."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array, as_floats, real_number
+from ntkx.drawing.panel import Drawable, Panel
+from ntkx.errors import InputError
+from ntkx.records import plain
+from ntkx.shift import certificate as bounds
+from ntkx.shift import wording
+from ntkx.shift.explanation import Direction
+from ntkx.shift.moments import Moment
+from ntkx.shift.settings import Settings, require_squarable
+
+
+@dataclass(frozen=True, repr=False)
+class Bound:
+    """An upper bound `value` on an RMSE, which holds if `premise` does.
+
+    `scope` is "batch", or "future" with the chance `delta` of failing. When the training rows contradict the
+    premise, it is `refuted` and the value is infinite: `eta` must be at least `least_eta`.
+    """
+
+    value: float
+    scope: str
+    eta: float
+    norm: float
+    delta: float | None
+    refuted: bool
+    least_eta: float
+    statement: str
+    premise: str
+    blind_spot: str = wording.BLIND_SPOT
+
+    def __float__(self) -> float:
+        return self.value
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(asdict(self))
+
+    def __repr__(self) -> str:
+        return f"{self.statement}\nPremise: {self.premise}\nBlind spot: {self.blind_spot}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decision(Drawable):
+    """The verdict on one batch of test inputs. It is true when accepted.
+
+    Whatever the verdict, the RMSE of `predict` on the answered test rows is at most `factor` · λ + `slack`,
+    where λ is the least sum of training and test RMSE of any function in `function_class`.
+
+    Attributes:
+        verdict: "accepted", "rejected", or "undecided" when `epsilon` asks for more rows than there are.
+        rho: the largest ratio of test to training mean square in the class. `limit` is the most accepted.
+        p_value: of the hypothesis that the inputs have one distribution; None without permutations.
+        abstained, outside: indices of the test rows left unanswered, and of those beyond `radius`.
+        direction, moments: what is behind ρ, and the moments that differ (for the method "moments").
+        samples_needed: with `epsilon`, about how many rows each sample needs.
+    """
+
+    verdict: str
+    reason: str
+    rho: float
+    limit: float | None
+    p_value: float | None
+    slack: float
+    radius: float | None
+    outside: Any
+    abstained: Any
+    direction: Direction
+    moments: tuple[Moment, ...]
+    samples_needed: float | None
+    _settings: Settings = field(kw_only=True)
+    _certificate: bounds.Certificate = field(kw_only=True)
+    # The test rows that the fit has not seen, as it has the landmarks.
+    _fresh: Any = field(kw_only=True)
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict == "accepted"
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+    @property
+    def factor(self) -> float:
+        return max(1.0, math.sqrt(self.rho))
+
+    @property
+    def norm(self) -> float:
+        """The largest norm in the class, in the labels' units."""
+        return self._certificate.predictor.norm
+
+    @property
+    def least_eta(self) -> float:
+        """No function in the class has a lower training RMSE, so no premise can state less."""
+        return self._certificate.least_eta(self.norm)
+
+    @property
+    def function_class(self) -> str:
+        return wording.function_class(self._settings, self.norm)
+
+    def predict(self, x: Any) -> Array:
+        """The fit at inputs in the training inputs' units, shape (n,). It answers whatever the verdict."""
+        return self._certificate.predictor(x)
+
+    def bound(
+        self,
+        eta: float,
+        *,
+        predictions: Any = None,
+        future: bool = False,
+        delta: float = 0.05,
+        norm: float | None = None,
+        approximation: float = 0.0,
+    ) -> Bound:
+        """Bound the test RMSE, if some function in the class has an RMSE of at most `eta` on both samples.
+
+        Args:
+            predictions: your own model's, one for each test row. By default, those of `predict`.
+            future: bound the RMSE on new points from the test rows' distribution, with chance 1 − `delta`.
+            norm: another limit on the function's norm than the learner's.
+            approximation: the premise is about a network that is this near the class within `radius`.
+        """
+        eta = require_squarable(real_number(eta, "eta", zero=True), "eta")
+        norm = self.norm if norm is None else require_squarable(real_number(norm, "norm"), "norm")
+        if real_number(delta, "delta") >= 1:
+            raise InputError(f"delta is {delta!r}. Pass a chance between 0 and 1, such as 0.05.")
+        near = self._approximation(approximation)
+        answers = self._answers(predictions)
+        if future:
+            self._require_future()
+            answers = self._certificate.predictor.clip(answers)
+        least = max(0.0, self._certificate.least_eta(norm) - near)
+        value = math.inf if eta < least else self._certificate.batch(eta + near, norm, answers)
+        if future and eta >= least:
+            value = self._future(value, float(delta))
+        chance, answered = float(delta) if future else None, len(answers)
+        own = predictions is not None
+        return Bound(
+            value,
+            "future" if future else "batch",
+            eta,
+            norm,
+            chance,
+            eta < least,
+            least,
+            wording.refuted(eta, least) if eta < least else wording.statement(value, own, answered, chance),
+            wording.premise(self._settings, eta, norm, near, self.radius, len(self.abstained) > 0, future),
+        )
+
+    def _approximation(self, given: float) -> float:
+        near = require_squarable(real_number(given, "approximation", zero=True), "approximation")
+        if near and self.radius is None:
+            raise InputError(
+                "An approximation holds within a radius. Use the method 'kernel', which has one."
+            )
+        if near and len(beyond := np.setdiff1d(self.outside, self.abstained)):
+            raise InputError(
+                f"{wording.count(len(beyond), 'test row')} beyond the radius {self.radius:.3g}, where the "
+                "approximation does not hold. Pass a larger radius, or abstain on them."
+            )
+        return near
+
+    def _answers(self, predictions: Any) -> Array:
+        if predictions is None:
+            return self._certificate.predictor.at(self._certificate.z)
+        values, rows = as_floats(predictions, "predictions"), len(self._fresh)
+        if values.shape not in ((rows,), (rows, 1)):
+            raise InputError(f"predictions has shape {values.shape}. Pass one for each of {rows} test rows.")
+        return np.delete(values.ravel(), self.abstained)
+
+    def _require_future(self) -> None:
+        if self._settings.label_range is None:
+            raise InputError(
+                "A bound for future points needs limits on every label. "
+                "Pass label_range=(LOW, HIGH) to the learner (--label-range LOW HIGH)."
+            )
+        if not self._fresh.any():
+            raise InputError(
+                "A column that is constant in training took its scale from the test rows, so this fit is not "
+                "independent of them. Leave that column out, or ask for the bound on this batch."
+            )
+
+    def _future(self, batch: float, delta: float) -> float:
+        """Abstaining depends on the batch, so those rows count at the largest error that there can be."""
+        low, high = self._settings.label_range or (-math.inf, math.inf)
+        fresh, skipped = int(self._fresh.sum()), int(self._fresh[self.abstained].sum())
+        squares = len(self._certificate.z) * min(batch, high - low) ** 2 + skipped * (high - low) ** 2
+        return bounds.future(math.sqrt(squares / fresh), high - low, fresh, delta)
+
+    def panels(self) -> list[Panel]:
+        """The worst direction against its leading column (for a table), and its tails in both samples."""
+        return list(self.direction.panels)
+
+    def panel(self) -> Panel:
+        return self.direction.panels[0]
+
+    def _repr_html_(self) -> str:
+        from ntkx.drawing import render
+
+        return render.as_html(repr(self), self.panels())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON values: the `decision` field of `ntkx shift --json`."""
+        settings, fit = self._settings, self._certificate.predictor
+        names = ("verdict", "accepted", "reason", "rho", "limit", "p_value", "factor", "slack", "norm")
+        more = ("least_eta", "function_class", "radius", "outside", "abstained", "samples_needed")
+        return plain(
+            {
+                **{name: getattr(self, name) for name in names + more},
+                "guarantee": wording.guarantee(self),
+                "blind_spot": wording.BLIND_SPOT,
+                "direction": self.direction.to_dict(),
+                "moments": [asdict(moment) for moment in self.moments],
+                "method": settings.method,
+                "degree": None if settings.kernel is not None else settings.degrees,
+                "epsilon": settings.epsilon,
+                "features": fit.features.size,
+                "ridge": self._certificate.ridge,
+                "train_rows": fit.path.rows,
+                "test_rows": len(self._fresh),
+            }
+        )
+
+    def summary(self) -> str:
+        """The verdict, its reason and its guarantee in words: the repr without the blind spot."""
+        spread = math.sqrt(self._certificate.predictor.path.energy)
+        return "\n".join(wording.report(self, spread))
+
+    def __repr__(self) -> str:
+        return f"{self.summary()}\nBlind spot: {wording.BLIND_SPOT}"

@@ -1,0 +1,149 @@
+"""The learners behind scikit-learn's interface. That library is used if it is installed, and not needed."""
+
+from importlib.util import find_spec
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+
+from ntkx.data.arrays import Array, as_floats, column_names, rms
+from ntkx.errors import InputError
+from ntkx.shift.decision import Bound, Decision
+from ntkx.shift.fitting import Predictor
+from ntkx.shift.inputs import read_training
+from ntkx.shift.learner import learn
+from ntkx.shift.settings import checked
+from ntkx.shift.trial import choose_features
+
+
+class _Alone:
+    """The part of scikit-learn's base classes that is of use without it."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise InputError(
+                    f"There is no parameter {name!r}. Choose from: {', '.join(self.get_params())}."
+                )
+            setattr(self, name, value)
+        return self
+
+    def score(self: Any, X: Any, y: Any) -> float:
+        """R², the share of the labels' variance that the predictions explain."""
+        labels, predictions = as_floats(y, "y").ravel(), self.predict(X)
+        if labels.shape != predictions.shape:
+            raise InputError(
+                f"y has {len(labels)} entries for {len(predictions)} rows. Pass one for each row."
+            )
+        miss, spread = rms(labels - predictions), rms(labels - labels.mean())
+        return 1 - (miss / spread) ** 2 if spread else float(miss == 0)
+
+    def __repr__(self) -> str:
+        defaults = signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k].default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _training(self, X: Any, y: Any) -> tuple[Any, Any]:
+        return X, y
+
+    def _inputs(self, X: Any) -> Any:
+        if not hasattr(self, "predictor_"):
+            raise InputError("This estimator is not fitted yet. Call fit(X, y) first.")
+        return X
+
+
+_Base: Any = _Alone
+if find_spec("sklearn"):
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+    class _WithSklearn(RegressorMixin, BaseEstimator):
+        """scikit-learn's own checks of the input, whose errors its tools recognise."""
+
+        def _training(self, X: Any, y: Any) -> tuple[Any, Any]:
+            return validate_data(self, X, y, y_numeric=True)
+
+        def _inputs(self, X: Any) -> Any:
+            check_is_fitted(self, "predictor_")
+            return validate_data(self, X, reset=False)
+
+    _Base = _WithSklearn
+
+
+class ShiftRegressor(_Base):
+    """A regressor that can also judge a batch of inputs. The parameters are those of `learn`.
+
+    `fit`, `predict` and `score` use the training rows alone. `decide` and `bound` set them against a batch.
+    """
+
+    def __init__(
+        self,
+        method: str = "kernel",
+        degree: Any = 3,
+        inflation: float = 2.0,
+        *,
+        epsilon: float | None = None,
+        kernel: Any = None,
+        norm: float | None = None,
+        radius: float | None = None,
+        landmarks: int | None = None,
+        abstain: float = 0.0,
+        label_range: tuple[float, float] | None = None,
+        standardise: bool = True,
+        permutations: int = 99,
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.degree = degree
+        self.inflation = inflation
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.norm = norm
+        self.radius = radius
+        self.landmarks = landmarks
+        self.abstain = abstain
+        self.label_range = label_range
+        self.standardise = standardise
+        self.permutations = permutations
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        options = self.get_params(deep=False)
+        options["seed"] = _seed(options.pop("random_state"))
+        settings = checked(**options)
+        scaling, points, labels = read_training(*self._training(X, y), settings, column_names(X))
+        if points.ndim != 2:
+            raise InputError("The estimator takes a table. For graphs or images, call ntkx.shift.learn.")
+        z = scaling.apply(points, "X")
+        self.predictor_ = Predictor.fit(scaling, choose_features(settings, z)[0], z, labels, settings)
+        self.n_features_in_ = points.shape[1]
+        self._fitted_with = points, labels, {**options, "names": scaling.names}
+        return self
+
+    def predict(self, X: Any) -> Array:
+        inputs = self._inputs(X)
+        return self.predictor_(inputs)
+
+    def decide(self, X: Any) -> Decision:
+        """`learn` on the training rows and this batch."""
+        return self._learn(X)
+
+    def bound(self, X: Any, eta: float, **options: Any) -> Bound:
+        """`Decision.bound` for `predict(X)`, whatever the verdict, and with no row abstained on."""
+        decision = self._learn(X, inflation=np.inf, epsilon=None, abstain=0, permutations=0)
+        return decision.bound(eta, **{"predictions": self.predict(X), **options})
+
+    def _learn(self, X: Any, **changes: Any) -> Decision:
+        inputs = self._inputs(X)
+        points, labels, options = self._fitted_with
+        return learn(points, labels, self.predictor_.scaling.read(inputs, "X"), **options | changes)
+
+
+def _seed(state: Any) -> Any:
+    """scikit-learn also allows None, for a fresh seed, and a RandomState."""
+    if state is None or isinstance(state, np.random.RandomState):
+        return int((state or np.random.RandomState()).randint(2**31 - 1))
+    return state

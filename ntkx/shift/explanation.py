@@ -1,0 +1,108 @@
+"""The worst direction: the function of the class that is largest on the test rows for its training size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array
+from ntkx.drawing.panel import Panel, Series
+from ntkx.shift.certificate import Certificate
+from ntkx.shift.features import Features, Monomials, evaluate, monomial_name
+
+LISTED = 10
+DRAWN = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """A function q with a mean square of at most 1 on the training rows, and of ρ on the test rows.
+
+    Attributes:
+        train, test: q at each training row, and at each test row that is answered.
+        rows: (index, share of Σ q²) of the test rows where q is largest.
+        columns: (name, share) by how much q moves on those rows when that column is put at its training mean.
+        terms: (monomial, coefficient) of q's largest terms in the scaled columns; none with landmarks.
+    """
+
+    train: Array = field(repr=False)
+    test: Array = field(repr=False)
+    rows: tuple[tuple[int, float], ...]
+    columns: tuple[tuple[str, float], ...]
+    terms: tuple[tuple[str, float], ...]
+    panels: tuple[Panel, ...] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rows": [{"row": row, "share": share} for row, share in self.rows],
+            "columns": [{"name": name, "share": share} for name, share in self.columns],
+            "terms": [{"monomial": name, "coefficient": value} for name, value in self.terms],
+        }
+
+
+def explain(certificate: Certificate, z: Any, kept: Any) -> Direction:
+    """`z` holds the scaled training rows, and `kept` the index of each of the certificate's test rows."""
+    features, scaling = certificate.predictor.features, certificate.predictor.scaling
+    weights = certificate.worst(certificate.ridge)[1]
+    train, test = (evaluate(features, part, weights) for part in (z, certificate.z))
+    if test[np.argmax(np.abs(test))] < 0:
+        weights, train, test = -weights, -train, -test
+    order, shares = np.argsort(-np.abs(test), kind="stable"), _shares(test**2)
+    rows = tuple((int(kept[i]), float(shares[i])) for i in order[:LISTED])
+    panels = [_tails(train, test)]
+    if scaling.mean is None or scaling.scale is None:
+        return Direction(train, test, rows, (), (), tuple(panels))
+    far = certificate.z[order[:128]]
+    moves = _shares(_column_moves(features, weights, far, z.mean(axis=0)))
+    ranked = np.argsort(-moves, kind="stable")[:LISTED]
+    j = ranked[0]
+    raw = (part[:, j] * scaling.scale[j] + scaling.mean[j] for part in (z, certificate.z))
+    panels.insert(0, _scatter(scaling.names[j], *raw, train=train, test=test))
+    columns = tuple((scaling.names[j], float(moves[j])) for j in ranked)
+    return Direction(train, test, rows, columns, _terms(features, weights, far, scaling.names), tuple(panels))
+
+
+def _shares(values: Array) -> Array:
+    return values / (values.sum() or 1)
+
+
+def _column_moves(features: Features, weights: Array, z: Array, centre: Array) -> Array:
+    before, moves = features(z) @ weights, np.zeros(z.shape[1])
+    for j in range(z.shape[1]):
+        changed = z.copy()
+        changed[:, j] = centre[j]
+        moves[j] = np.sum((features(changed) @ weights - before) ** 2)
+    return moves
+
+
+def _terms(features: Features, weights: Array, z: Array, names: Sequence[str]) -> tuple[Any, ...]:
+    if not isinstance(features, Monomials):
+        return ()
+    sizes = np.abs(weights) * np.linalg.norm(features(z), axis=0)
+    return tuple(
+        (monomial_name(features.factors[i], names), float(weights[i] * features.weights[i]))
+        for i in np.argsort(-sizes, kind="stable")[:5]
+    )
+
+
+def _drawn(values: Array) -> Any:
+    """Rows spread evenly through the sample, with the most extreme ones."""
+    even = np.linspace(0, len(values) - 1, DRAWN).astype(int)
+    return np.union1d(even, np.argsort(-np.abs(values))[:LISTED])
+
+
+def _scatter(name: str, *columns: Array, train: Array, test: Array) -> Panel:
+    series = tuple(
+        Series(label, column[_drawn(values)], values[_drawn(values)], style="points")
+        for label, column, values in zip(("training", "test"), columns, (train, test), strict=True)
+    )
+    return Panel(name, "worst direction q", series, title="The column that moves q most")
+
+
+def _tails(train: Array, test: Array) -> Panel:
+    series = []
+    for label, values in (("training", train), ("test", test)):
+        ranks = np.unique(np.geomspace(1, len(values), 200).round().astype(int))
+        series.append(Series(label, np.sort(np.abs(values))[-ranks], ranks / len(values), style="line"))
+    return Panel("|q|", "share of rows at or above", tuple(series), log="y", title="How far q reaches")

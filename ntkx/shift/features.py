@@ -1,0 +1,222 @@
+"""Feature maps φ, with the class of functions w·φ(x) that each one stands for.
+
+A map takes n scaled inputs to an (n, p) array. The norm of a function is |w|, which for a kernel is the
+norm of its reproducing kernel Hilbert space.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import linalg
+
+from ntkx.data.arrays import EPS, Array
+
+# Rows in one block of a pass over the data. A block's features then fit in the processor's cache.
+BLOCK = 1024
+
+
+def blocks(count: int) -> Iterator[slice]:
+    """Near-equal slices of at most BLOCK rows."""
+    parts = -(-count // BLOCK)
+    return (slice(count * i // parts, count * (i + 1) // parts) for i in range(parts))
+
+
+def monomial_count(columns: int, degree: int) -> int:
+    return math.comb(columns + degree, degree)
+
+
+def multinomial_series(degrees: Sequence[int], unit: float = 1.0) -> tuple[float, ...]:
+    """The c_j of K(x, z) = Σ c_j (x·z)^j, where K starts as unit · x·z and each ℓ maps it to Σ_{j≤ℓ} K^j."""
+    kernel = Polynomial([0, unit])
+    for degree in degrees:
+        kernel = Polynomial(np.ones(degree + 1))(kernel)
+    return tuple(kernel.coef.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Monomials:
+    """Every monomial up to `degree`. With `series`, weighted so that φ(x)·φ(z) = Σ series[j] (x·z)^j."""
+
+    columns: int
+    degree: int
+    series: tuple[float, ...] | None = None
+
+    @property
+    def size(self) -> int:
+        return monomial_count(self.columns, self.degree)
+
+    @cached_property
+    def factors(self) -> list[tuple[int, ...]]:
+        """The columns that each monomial multiplies, in sorted order with repeats."""
+        columns = range(self.columns)
+        return [m for j in range(self.degree + 1) for m in combinations_with_replacement(columns, j)]
+
+    @cached_property
+    def weights(self) -> Array:
+        if self.series is None:
+            return np.ones(self.size)
+        orderings = (
+            math.factorial(len(m)) // math.prod(map(math.factorial, Counter(m).values()))
+            for m in self.factors
+        )
+        return np.sqrt([self.series[len(m)] * k for m, k in zip(self.factors, orderings, strict=True)])
+
+    def __call__(self, z: Array) -> Array:
+        values, columns = np.empty((self.size, len(z))), np.ascontiguousarray(z.T)
+        values[0], at = 1, 1
+        for lower in range(self.degree):
+            end = at
+            for j, column in enumerate(columns):
+                # The monomials of one degree that use no column before j are the last of that degree.
+                count = math.comb(self.columns - j + lower - 1, lower)
+                np.multiply(values[end - count : end], column, out=values[at : at + count])
+                at += count
+        if self.series is not None:
+            values *= self.weights[:, None]
+        return values.T
+
+    def residual(self, z: Array) -> float:
+        """Monomials span their whole class, so they miss nothing."""
+        return 0.0
+
+
+@dataclass(frozen=True)
+class SeriesKernel:
+    """K(x, z) = Σ series[j] (x·z)^j."""
+
+    series: tuple[float, ...]
+
+    @property
+    def error(self) -> float:
+        return 4 * len(self.series) * EPS
+
+    def __call__(self, x: Array, z: Array) -> Array:
+        products = x @ z.T
+        values = np.full_like(products, self.series[-1])
+        for coefficient in self.series[-2::-1]:
+            values *= products
+            values += coefficient
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One graph or node of a prepared set. Arrays of members mix and select as arrays of points do."""
+
+    source: Any
+    index: int
+
+
+def members(source: Any) -> Any:
+    return np.fromiter((Member(source, index) for index in range(len(source))), object)
+
+
+def _by_source(rows: Any) -> Iterator[tuple[list[int], Any]]:
+    """For each set that `rows` draws on: the positions in `rows`, and that part of the set."""
+    for source in {id(row.source): row.source for row in rows}.values():
+        positions = [i for i, row in enumerate(rows) if row.source is source]
+        yield positions, source[np.array([rows[i].index for i in positions])]
+
+
+@dataclass(frozen=True)
+class TangentKernel:
+    """An architecture's NTK, on arrays of points or of members."""
+
+    net: Any
+
+    @property
+    def error(self) -> float:
+        return self.net.entry_error("auto")
+
+    def __call__(self, x: Any, z: Any) -> Array:
+        if x.dtype != object:
+            return self.net.kernel(x, z)
+        values = np.empty((len(x), len(z)))
+        for (rows, left), (columns, right) in product(_by_source(x), _by_source(z)):
+            values[np.ix_(rows, columns)] = self.net.kernel(left, right)
+        return values
+
+
+Kernel = SeriesKernel | TangentKernel
+
+
+def diagonal(kernel: Kernel, z: Any) -> Array:
+    """K(x, x) for each row."""
+    parts = (z[start : start + 64] for start in range(0, len(z), 64))
+    return np.concatenate([np.diag(kernel(part, part)) for part in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """An orthonormal basis of the span of K(·, point), after the monomials `exact` if there are any.
+
+    The class is that of the kernel K + exact·exact. What the landmarks miss of it is `residual`.
+    """
+
+    kernel: Kernel
+    points: Any
+    basis: Array
+    exact: Monomials | None = None
+
+    @classmethod
+    def at(cls, kernel: Kernel, points: Any, exact: Monomials | None = None) -> "Landmarks":
+        matrix = kernel(points, points)
+        # At unit length, one far landmark cannot push all the others under the cut-off.
+        lengths = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1))
+        values, vectors = linalg.eigh(matrix / lengths / lengths[:, None])
+        # Directions under the cut-off are not lost: they are counted in the residual.
+        keep = values > values[-1] * max(1e-10, 100 * kernel.error)
+        return cls(kernel, points, vectors[:, keep] / np.sqrt(values[keep]) / lengths[:, None], exact)
+
+    @property
+    def size(self) -> int:
+        return self.basis.shape[1] + (self.exact.size if self.exact else 0)
+
+    def __call__(self, z: Any) -> Array:
+        values = self.kernel(z, self.points) @ self.basis
+        return np.hstack([self.exact(z), values]) if self.exact else values
+
+    def residual(self, z: Any) -> float:
+        """An upper bound on the RMS over `z` of any function of norm 1 that is orthogonal to the features.
+
+        On a block of rows its sum of squares is at most the top eigenvalue of K − φφᵀ, which is far
+        below the trace when the kernel has many small directions.
+        """
+        total = 0.0
+        for rows in blocks(len(z)):
+            matrix, seen = self.kernel(z[rows], z[rows]), self.kernel(z[rows], self.points) @ self.basis
+            rounding = (self.kernel.error + len(matrix) * EPS) * np.trace(matrix)
+            last = len(matrix) - 1
+            top = linalg.eigvalsh(matrix - seen @ seen.T, subset_by_index=(last, last))[0]
+            total += max(top, 0) + rounding
+        return math.sqrt(total / len(z))
+
+
+Features = Monomials | Landmarks
+
+
+def gram(features: Callable[[Any], Array], z: Any) -> Array:
+    """Σ φ(x) φ(x)ᵀ over the rows of `z`, in O(p²) memory. It is the number 0 for no rows."""
+    total: Any = 0.0
+    for rows in blocks(len(z)):
+        values = features(z[rows])
+        total += values.T @ values
+    return total
+
+
+def evaluate(features: Features, z: Any, weights: Array) -> Array:
+    """φ(z) @ weights, a block of rows at a time."""
+    return np.concatenate([features(z[rows]) @ weights for rows in blocks(len(z))])
+
+
+def monomial_name(factors: Sequence[int], names: Sequence[str]) -> str:
+    """Such as "age^2·bmi"."""
+    powers = Counter(factors).items()
+    return "·".join(names[j] if power == 1 else f"{names[j]}^{power}" for j, power in powers) or "1"

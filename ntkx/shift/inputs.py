@@ -1,0 +1,100 @@
+"""Check a learner's inputs, and bring every column to the scale of the training rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array, as_labels, as_points, column_names, in_column_order, rms
+from ntkx.data.geometry import standardise
+from ntkx.errors import InputError
+from ntkx.shift.features import members
+from ntkx.shift.settings import Settings, require_squarable
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """How the training inputs were read, so that other inputs are read alike.
+
+    For a table, z = (x − mean) / scale. Graphs and images have no `mean`, and are left as they are.
+    `borrowed` says that a scale was taken from the test rows.
+    """
+
+    like: Any
+    names: tuple[str, ...]
+    frame_columns: list[Any] | None
+    mean: Array | None
+    scale: Array | None
+    reach: float
+    borrowed: bool = False
+    net: Any = None
+
+    def read(self, values: Any, name: str) -> Any:
+        if self.mean is None:
+            return _rows(self.net.prepare(values, name, self.like))
+        return as_points(in_column_order(values, self.frame_columns), name, self.like)
+
+    def apply(self, x: Any, name: str) -> Any:
+        if self.mean is None:
+            return x
+        with np.errstate(over="ignore"):
+            z = (x - self.mean) / self.scale
+        if max(z.max(), -z.min()) > self.reach:
+            row, column = np.argwhere(np.abs(z) > self.reach)[0]
+            raise InputError(
+                f"{name}[{row}] has {x[row, column]:.3g} in the column {self.names[column]!r}, so far out "
+                "that its powers overflow. Correct or remove that row."
+            )
+        return z
+
+    def with_test(self, x: Any, x_test: Any) -> "Scaling":
+        """A column that is constant in training has no scale but the test rows' departure from it."""
+        if self.mean is None:
+            return self
+        with np.errstate(over="ignore"):
+            departure = np.abs(x_test - self.mean).max(axis=0)
+        borrow = (x.min(axis=0) == x.max(axis=0)) & (departure > 0) & np.isfinite(departure)
+        return replace(self, scale=np.where(borrow, departure, self.scale), borrowed=bool(borrow.any()))
+
+
+def read_training(x: Any, y: Any, settings: Settings, names: Any = None) -> tuple[Scaling, Any, Array]:
+    """The scaling, the unscaled inputs and the labels (n,)."""
+    prepared = None if settings.kernel is None else settings.kernel.prepare(x, "x")
+    if prepared is None or (isinstance(prepared, np.ndarray) and prepared.ndim == 2):
+        points = as_points(x, "x")
+        d = points.shape[1]
+        mean, scale = standardise(points)[1:] if settings.standardise else (np.zeros(d), np.ones(d))
+        # The variance of a moment holds the power 4 · degree.
+        reach = 10 ** (200 / (4 * settings.degree))
+        scaling = Scaling(points[:1], _names(names, x, d), column_names(x), mean, scale, reach)
+    else:
+        points = _rows(prepared)
+        scaling = Scaling(prepared[:1], (), None, None, None, np.inf, net=settings.kernel)
+    return scaling, points, _labels(y, len(points), settings)
+
+
+def _rows(prepared: Any) -> Any:
+    return prepared if isinstance(prepared, np.ndarray) else members(prepared)
+
+
+def _names(given: Any, x: Any, columns: int) -> tuple[str, ...]:
+    if given is None:
+        given = column_names(x) or [f"x{j}" for j in range(columns)]
+    if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != columns:
+        raise InputError(f"names is {given!r}, but there are {columns} columns. Pass one name for each.")
+    return tuple(map(str, given))
+
+
+def _labels(y: Any, count: int, settings: Settings) -> Array:
+    labels = as_labels(y, count)
+    if labels.size != count:
+        raise InputError(f"y has shape {labels.shape}, but the bound is for one output. Pass one column.")
+    require_squarable(rms(labels), "The size of the labels")
+    if settings.label_range:
+        low, high = settings.label_range
+        if labels.min() < low or labels.max() > high:
+            raise InputError(
+                f"The training labels run from {labels.min():g} to {labels.max():g}, outside the label range "
+                f"({low:g}, {high:g}). Pass a range that holds every label."
+            )
+    return labels.ravel()

@@ -1,0 +1,188 @@
+"""`learn`: run a trial, tell a shift from a shortage of rows, and put the result into words."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ntkx.errors import InputError
+from ntkx.shift import noise, wording
+from ntkx.shift.decision import Decision
+from ntkx.shift.explanation import explain
+from ntkx.shift.features import Landmarks, monomial_count
+from ntkx.shift.inputs import read_training
+from ntkx.shift.settings import MAX_FEATURES, Settings, TooFewRowsError, checked
+from ntkx.shift.trial import Trial
+
+# At or below this p-value a rejection is put down to a shift, even where the rows are few.
+CLEAR_SHIFT = 0.01
+
+
+def learn(
+    x: Any,
+    y: Any,
+    x_test: Any,
+    method: str = "kernel",
+    degree: int | Sequence[int] = 3,
+    inflation: float = 2.0,
+    *,
+    epsilon: float | None = None,
+    kernel: Any = None,
+    norm: float | None = None,
+    radius: float | None = None,
+    landmarks: int | None = None,
+    abstain: float = 0.0,
+    label_range: tuple[float, float] | None = None,
+    standardise: bool = True,
+    permutations: int = 99,
+    names: Sequence[str] | None = None,
+    seed: int = 0,
+) -> Decision:
+    """Fit `x` (n, d) to `y` (n,), and accept or reject the unlabelled inputs `x_test` (m, d).
+
+    It accepts when the test RMSE can be at most `inflation` · λ + slack, where λ is the least sum of
+    training and test RMSE in the class. `Decision.bound` turns that into a number.
+
+    Args:
+        method: "kernel" for bounded inputs, or "moments" for inputs with light tails.
+        degree: of the polynomials. A sequence composes the multinomial kernel, innermost first.
+        inflation: infinity accepts every ρ, for when only the bound is wanted.
+        epsilon: accept only when the test RMSE is at most λ + epsilon, in place of `inflation`.
+        kernel: an architecture, whose NTK replaces the multinomial kernel.
+        norm: the largest norm in the class. By default, twice that of a cross-validated fit.
+        radius: test rows beyond it are rejected. By default, 1.5 times the farthest training row.
+        landmarks: how many rows span the features. By default, used only when monomials are too many.
+        abstain: the largest share of test rows that may go unanswered so that the rest is accepted.
+        label_range: limits (low, high) on every label. Predictions are clipped to them.
+        standardise: centre and scale each column by the training rows, and centre the labels.
+        permutations: draws for the p-value; 0 skips it.
+        names: of the columns, for inputs that are not data frames.
+
+    Raises:
+        TooFewRowsError: sampling noise alone explains the rejection. Its `degree` would give a verdict.
+    """
+    settings = checked(**locals())
+    scaling, points, labels = read_training(x, y, settings, names)
+    test = scaling.read(x_test, "x_test")
+    if settings.standardise:
+        scaling = scaling.with_test(points, test)
+    z, z_test = scaling.apply(points, "x"), scaling.apply(test, "x_test")
+    p_value = cache(lambda chosen: noise.p_value(points, test, chosen))
+
+    def attempt(chosen: Settings) -> Trial | str:
+        """The trial, or why its rows are too few."""
+        if len(z) < 2:
+            return "one training row shows no spread"
+        if chosen.method == "moments" and (size := monomial_count(z.shape[1], chosen.degree)) >= len(z):
+            return f"its {size:,} monomials need many more rows than that"
+        trial = Trial(chosen, scaling, z, labels, z_test)
+        return _shortage(trial, lambda: p_value(chosen)) or trial
+
+    trial = attempt(settings)
+    if isinstance(trial, str):
+        raise _too_few(trial, settings, z, len(z_test), attempt)
+    return _decide(trial, p_value(settings))
+
+
+def _shortage(trial: Trial, p_value: Callable[[], float | None]) -> str | None:
+    """Why a rejection by ρ is no evidence of a shift, if it is not."""
+    certificate, limit = trial.outcome.certificate, trial.outcome.ruling.limit
+    if trial.settings.epsilon or limit is None or certificate.rho <= limit:
+        return None
+    features = trial.predictor.path.dimension(certificate.ridge)
+    if (edge := noise.noise_edge(features, len(trial.z), len(trial.z_test))) > limit:
+        return (
+            f"with {features:.0f} effective features, sampling noise alone gives a ρ of about "
+            f"{wording.up(edge)}, above the limit of {limit:.4g}. That takes at least "
+            f"{math.ceil(noise.rows_for(features, limit - 1)):,} rows in each sample"
+        )
+    if (p_value() or 1) <= CLEAR_SHIFT:
+        return None
+    seed = trial.settings.seed
+    usual = noise.within_training(trial.features, trial.z, len(trial.z_test), certificate.ridge, seed)
+    if certificate.rho > usual:
+        return None
+    return (
+        f"ρ = {certificate.rho:.3g} is above the limit of {limit:.4g}, but splitting the training rows alone "
+        f"gives up to {usual:.3g}. Columns with long tails or rare values need more rows"
+    )
+
+
+def _too_few(
+    cause: str, settings: Settings, z: Any, test_rows: int, attempt: Callable[[Settings], Trial | str]
+) -> TooFewRowsError:
+    """The error, with the highest lower degree that was tried and gave a verdict."""
+    subject, degree = "this NTK", None
+    fix = "Use fewer landmarks or a smaller norm, add rows, or raise the inflation."
+    if settings.kernel is None:
+        subject, fix = f"degree {settings.degree}", "No lower degree works. Add rows, or raise the inflation."
+        for lower in range(settings.degree - 1, 0, -1):
+            size = monomial_count(z.shape[1], lower)
+            hopeless = noise.noise_edge(size, len(z), test_rows) > settings.inflation * settings.inflation
+            if lower > 1 and (hopeless or size > MAX_FEATURES):
+                continue
+            try:
+                works = isinstance(attempt(replace(settings, degrees=(lower,))), Trial)
+            except InputError:
+                works = False
+            if works:
+                degree, fix = lower, f"Degree {lower} works with these rows (--degree {lower})."
+                break
+    return TooFewRowsError(
+        f"Too few rows for {subject} ({len(z):,} training, {test_rows:,} test): {cause}. "
+        f"This is not a finding of shift. {fix}",
+        degree,
+    )
+
+
+def _decide(trial: Trial, p_value: float | None) -> Decision:
+    settings, outcome = trial.settings, trial.outcome
+    certificate, scaling, rows = outcome.certificate, trial.predictor.scaling, len(trial.z_test)
+    moments = outcome.moments or (trial.moments(certificate.z) if settings.method == "moments" else None)
+    fresh = np.full(rows, not (scaling.borrowed and isinstance(trial.features, Landmarks)))
+    fresh[trial.landmarks] = False
+    direction = explain(certificate, trial.z, outcome.kept)
+    verdict, reason = _verdict(trial, p_value, sum(share for _, share in direction.rows))
+    return Decision(
+        verdict=verdict,
+        reason=reason,
+        rho=certificate.rho,
+        limit=outcome.ruling.limit,
+        p_value=p_value,
+        slack=certificate.slack(certificate.rho),
+        radius=trial.radius,
+        outside=trial.outside,
+        abstained=np.setdiff1d(np.arange(rows), outcome.kept),
+        direction=direction,
+        moments=moments.differing(scaling.names) if moments else (),
+        samples_needed=outcome.ruling.samples_needed,
+        _settings=settings,
+        _certificate=certificate,
+        _fresh=fresh,
+    )
+
+
+def _verdict(trial: Trial, p_value: float | None, leading: float) -> tuple[str, str]:
+    """The verdict and its reason. `leading` is the share of ρ that the farthest few rows account for."""
+    outcome, ruling, rows = trial.outcome, trial.outcome.ruling, len(trial.z_test)
+    parts = [ruling.text]
+    if ruling.samples_needed is not None:
+        parts.append(f"With no shift, that takes about {ruling.samples_needed:.1g} samples on each side.")
+    if outcome.passed:
+        if skipped := rows - len(outcome.kept):
+            parts.append(f"That is after abstaining on {skipped:,} of {rows:,} test rows.")
+        return "accepted", " ".join(parts)
+    if len(outcome.beyond):
+        beyond = wording.count(len(outcome.beyond), "test row")
+        place = f"beyond the radius {trial.radius:.3g} (counted from 0: {wording.indices(outcome.beyond, 5)})"
+        parts.insert(0, f"{beyond} {place}.")
+    elif (ruling.samples_needed or 0) > min(len(trial.z), rows) and (p_value or 1) > CLEAR_SHIFT:
+        return "undecided", " ".join([*parts, "There are fewer, so this is not a finding of shift."])
+    if trial.settings.abstain:
+        parts.append(f"Abstaining on {100 * trial.settings.abstain:g}% of the test rows is not enough.")
+    elif ruling.passed or leading > 0.5:
+        parts.append("A few far rows may be the cause: try abstaining on them.")
+    return "rejected", " ".join(parts)

@@ -1,0 +1,105 @@
+"""What ρ would be with no shift: a formula, splits of the training rows, and the permutation test.
+
+Rows are dealt at random into groups of one size, and it is the groups that are permuted. With no shift the
+groups are exchangeable, so the test is exact, and it takes one pass over the data for any number of draws.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ntkx.data.arrays import Array
+from ntkx.data.geometry import standardise
+from ntkx.shift.certificate import top_eigenpair
+from ntkx.shift.features import Features, gram
+from ntkx.shift.fitting import FLOOR
+from ntkx.shift.settings import Settings
+
+# The permutation test solves an eigenproblem for each draw, so it uses at most this many features.
+MAX_TESTED = 512
+
+
+def noise_edge(features: float, rows: int, test_rows: int) -> float:
+    """The limit of ρ for Gaussian features: the upper edge of Wachter's law. Heavier tails give more."""
+    a, b = features / rows, features / test_rows
+    return math.inf if a >= 1 else ((1 + math.sqrt(a + b - a * b)) / (1 - a)) ** 2
+
+
+def rows_for(features: float, limit: float) -> float:
+    """The rows in each sample at which `noise_edge` is 1 + `limit`. The 1 is left out to keep the digits."""
+    return features * (1 + 2 / limit) * (1 + 2 / limit + 2 * math.sqrt(1 + limit) / limit)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The Gram matrices of equal groups, of which `held` form the test side, and of the rows left over."""
+
+    grams: Array
+    held: int
+    rest: tuple[Any, Any]
+    rows: tuple[int, int]
+
+    @classmethod
+    def deal(cls, features: Features, first: Any, second: Any, rng: np.random.Generator) -> "Groups":
+        wanted = 16 if features.size <= MAX_TESTED else 4
+        size = max(1, min(len(first), len(second)) // wanted)
+        grams, rest, count = [], [], 0
+        for z in (first, second):
+            order, count = rng.permutation(len(z)), min(len(z) // size, 3 * wanted)
+            grams += [gram(features, z[order[i * size : (i + 1) * size]]) for i in range(count)]
+            rest.append(gram(features, z[order[count * size :]]))
+        return cls(np.array(grams), count, (rest[0], rest[1]), (len(first), len(second)))
+
+    def rho(self, ridge: Callable[[Array], float], rng: np.random.Generator | None = None) -> float:
+        """ρ for the sides as they were dealt or, with `rng`, for a random choice of sides."""
+        test = np.arange(len(self.grams)) >= len(self.grams) - self.held
+        test = test if rng is None else rng.permutation(test)
+        # Each side is summed apart: subtracting one from the total would cancel next to a far row.
+        sums = np.tensordot(np.array([~test, test], float), self.grams, 1)
+        train, second = ((sums[i] + self.rest[i]) / self.rows[i] for i in (0, 1))
+        shifted = train + max(ridge(train), FLOOR * np.trace(train), 1e-100) * np.eye(len(train))
+        lower = linalg.cholesky(shifted, lower=True, check_finite=False)
+        half = linalg.solve_triangular(lower, second, lower=True, check_finite=False)
+        return top_eigenpair(linalg.solve_triangular(lower, half.T, lower=True, check_finite=False))[0]
+
+
+def within_training(features: Features, z: Any, test_rows: int, ridge: float, seed: int) -> float:
+    """The largest ρ in 19 splits of the training rows, which hold out `test_rows` of them or half."""
+    rng, held = np.random.default_rng([seed, 1]), min(test_rows, len(z) // 2)
+    order = rng.permutation(len(z))
+    groups = Groups.deal(features, z[order[held:]], z[order[:held]], rng)
+    return max(groups.rho(lambda _: ridge, rng) for _ in range(19))
+
+
+def p_value(x: Any, x_test: Any, settings: Settings) -> float | None:
+    """(1 + exceedances) / (1 + permutations) for ρ.
+
+    The scaling and the landmarks come from the pooled rows and no label is used, since anything fitted to
+    the training rows alone would make the true split differ from the others.
+    """
+    if not settings.permutations:
+        return None
+    rng, rows = np.random.default_rng([settings.seed, 2]), min(len(x), len(x_test))
+    z = np.concatenate([x, x_test])
+    if z.ndim == 2 and settings.standardise:
+        z = standardise(z)[0]
+    features: Features
+    if settings.is_exact(z, MAX_TESTED):
+        features, share = settings.monomials(z.shape[1]), 0.0
+    else:
+        count = min(settings.landmark_count(rows), MAX_TESTED // 2, len(z))
+        features = settings.around(z[rng.choice(len(z), count, replace=False)], rows, MAX_TESTED // 2)
+        # One row's worth of ridge keeps a landmark from standing out in its own direction.
+        share = 1 / rows
+    groups = Groups.deal(features, z[: len(x)], z[len(x) :], rng)
+
+    def ridge(train: Array) -> float:
+        return share * float(np.trace(train))
+
+    observed = groups.rho(ridge) * (1 - 1e-6)
+    exceedances = sum(groups.rho(ridge, rng) >= observed for _ in range(settings.permutations))
+    return (1 + exceedances) / (1 + settings.permutations)

@@ -1,0 +1,161 @@
+"""The checked options of a learner, and the feature map that they select."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import as_floats, one_of, real_number, whole_number
+from ntkx.errors import InputError
+from ntkx.shift.features import (
+    Features,
+    Landmarks,
+    Monomials,
+    SeriesKernel,
+    TangentKernel,
+    monomial_count,
+    multinomial_series,
+)
+
+METHODS = ("kernel", "moments")
+# The condition number of the monomials' second moments grows as 5.8^degree, and is about 10¹² here.
+MAX_DEGREE = 16
+# The eigenproblems take O(p³) time, and a verdict needs some 20 rows for each feature.
+MAX_FEATURES = 2048
+ROWS_PER_FEATURE = 20
+
+
+class TooFewRowsError(InputError):
+    """Sampling noise alone would be rejected, so there is no verdict. `degree` would give one, or is None."""
+
+    def __init__(self, message: str, degree: int | None = None) -> None:
+        super().__init__(message)
+        self.degree = degree
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `learn`, which describes them. `degrees` has one entry for each composition."""
+
+    method: str
+    degrees: tuple[int, ...]
+    inflation: float
+    epsilon: float | None
+    kernel: Any
+    norm: float | None
+    radius: float | None
+    landmarks: int | None
+    abstain: float
+    label_range: tuple[float, float] | None
+    standardise: bool
+    permutations: int
+    seed: int
+
+    @property
+    def degree(self) -> int:
+        return math.prod(self.degrees)
+
+    def series(self, columns: int) -> tuple[float, ...]:
+        """Standardised rows have a mean squared length of `columns`, by which the kernel divides."""
+        return multinomial_series(self.degrees, 1 / columns if self.standardise else 1)
+
+    def is_exact(self, z: Any, most: int = MAX_FEATURES) -> bool:
+        """Whether the features are monomials, with no landmarks."""
+        plain = self.kernel is None and self.landmarks is None
+        return plain and monomial_count(z.shape[1], self.degree) <= most
+
+    def monomials(self, columns: int) -> Monomials:
+        return Monomials(columns, self.degree, self.series(columns) if self.method == "kernel" else None)
+
+    def landmark_count(self, rows: int) -> int:
+        return self.landmarks or min(512, max(32, rows // ROWS_PER_FEATURE))
+
+    def around(self, points: Any, rows: int, most: int = MAX_FEATURES // 2) -> Features:
+        """Features on the landmarks `points`. The low degrees that `rows` rows can bear stay exact."""
+        if self.kernel is not None:
+            # Centred labels need a constant, which an NTK without biases lacks.
+            return Landmarks.at(
+                TangentKernel(self.kernel), points, Monomials(0, 0) if self.standardise else None
+            )
+        columns, room = points.shape[1], max(1, min(most, rows // ROWS_PER_FEATURE))
+        low = max(j for j in range(self.degree) if monomial_count(columns, j) <= room)
+        series = self.series(columns)
+        rest = SeriesKernel((0.0,) * (low + 1) + series[low + 1 :])
+        return Landmarks.at(rest, points, Monomials(columns, low, series))
+
+
+def checked(**given: Any) -> Settings:
+    """`Settings` from the keyword arguments of `learn`."""
+    method = one_of(given["method"], "method", METHODS)
+    for name in ("kernel", "radius", "landmarks"):
+        if method == "moments" and given[name] is not None:
+            raise InputError(f"{name} belongs to the method 'kernel'. Leave it out, or use that method.")
+    if given["kernel"] is not None:
+        from ntkx.models.base import require_architecture
+
+        require_architecture(given["kernel"])
+    inflation = real_number(given["inflation"], "inflation", infinite=True)
+    if inflation <= 1:
+        raise InputError(f"inflation is {inflation:g}, which sampling noise alone exceeds. Pass more than 1.")
+    abstain = real_number(given["abstain"], "abstain", zero=True)
+    if abstain > 0.5:
+        raise InputError(f"abstain is {abstain:g}. Pass a share of the test rows from 0 to 0.5, like 0.01.")
+    landmarks = None if given["landmarks"] is None else whole_number(given["landmarks"], "landmarks", 2)
+    if landmarks and landmarks > MAX_FEATURES:
+        raise InputError(
+            f"landmarks is {landmarks}, and time grows as its cube. Pass at most {MAX_FEATURES}."
+        )
+    optional = {
+        name: None if given[name] is None else real_number(given[name], name)
+        for name in ("epsilon", "norm", "radius")
+    }
+    if optional["norm"]:
+        require_squarable(optional["norm"], "norm")
+    if optional["epsilon"]:
+        require_squarable(optional["epsilon"], "epsilon")
+    return Settings(
+        method=method,
+        degrees=_degrees(given["degree"], method),
+        inflation=inflation,
+        kernel=given["kernel"],
+        landmarks=landmarks,
+        abstain=abstain,
+        label_range=_label_range(given["label_range"]),
+        standardise=bool(given["standardise"]),
+        permutations=whole_number(given["permutations"], "permutations", 0),
+        seed=whole_number(given["seed"], "seed", 0),
+        **optional,
+    )
+
+
+def require_squarable(size: float, name: str) -> float:
+    """`size`, if its square times that of any feature stays well within float64."""
+    if size and not 1e-60 < size < 1e60:
+        raise InputError(f"{name} is {size:.3g}, too extreme to square. Use units that bring it nearer to 1.")
+    return size
+
+
+def _degrees(degree: Any, method: str) -> tuple[int, ...]:
+    parts = list(degree) if isinstance(degree, list | tuple) or np.ndim(degree) else [degree]
+    degrees = tuple(whole_number(part, "degree") for part in parts)
+    if not degrees or (len(degrees) > 1 and method != "kernel"):
+        raise InputError(
+            f"degree is {degree!r}. Pass a whole number, or several to compose the method 'kernel'."
+        )
+    if math.prod(degrees) > MAX_DEGREE:
+        raise InputError(
+            f"The degree is {math.prod(degrees)}, and float64 cannot tell monomials apart beyond "
+            f"{MAX_DEGREE}. Pass a lower degree, or an architecture's NTK as the kernel."
+        )
+    return degrees
+
+
+def _label_range(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    ends = as_floats(given, "label_range")
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise InputError(f"label_range is {given!r}. Pass (lowest, highest), the limits of any label.")
+    require_squarable(float(ends[1] - ends[0]), "The width of label_range")
+    return float(ends[0]), float(ends[1])

@@ -1,0 +1,125 @@
+"""One learner set against one batch: the fit, the radius check, the spectral test and abstention."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array
+from ntkx.errors import InputError
+from ntkx.shift import rules
+from ntkx.shift.certificate import Certificate
+from ntkx.shift.features import Features, Monomials, SeriesKernel, TangentKernel, blocks, diagonal
+from ntkx.shift.fitting import Predictor
+from ntkx.shift.inputs import Scaling
+from ntkx.shift.moments import Moments
+from ntkx.shift.settings import MAX_FEATURES, Settings
+
+# With no margin, the farthest of all the rows would be a test row half the time.
+RADIUS_MARGIN = 1.5
+
+
+def choose_features(settings: Settings, z: Any, z_test: Any = None) -> tuple[Features, Any]:
+    """The feature map, and the indices of the test rows that serve as landmarks (at most half of them)."""
+    if settings.is_exact(z):
+        return settings.monomials(z.shape[1]), np.zeros(0, int)
+    if settings.method == "moments":
+        raise InputError(
+            f"Degree {settings.degree} in {z.shape[1]} columns has {settings.monomials(z.shape[1]).size:,} "
+            f"monomials, above the limit of {MAX_FEATURES:,}. Lower the degree, or use the method 'kernel'."
+        )
+    z_test = z[:0] if z_test is None else z_test
+    rng, rows = np.random.default_rng([settings.seed, 0]), min(len(z), len(z_test) or len(z))
+    count = settings.landmark_count(rows)
+    used = rng.choice(len(z_test), min(count, len(z_test)) // 2, replace=False)
+    own = rng.choice(len(z), min(count - len(used), len(z)), replace=False)
+    return settings.around(np.concatenate([z[own], z_test[used]]), rows), used
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The test of the rows `kept`, of which those in `beyond` fail the radius check."""
+
+    kept: Any
+    beyond: Any
+    certificate: Certificate
+    ruling: rules.Ruling
+    moments: Moments | None
+
+    @property
+    def passed(self) -> bool:
+        return self.ruling.passed and not len(self.beyond)
+
+
+class Trial:
+    """Fits on construction. `outcome` is the test of every row or, if abstaining passes, of the rest."""
+
+    def __init__(self, settings: Settings, scaling: Scaling, z: Any, y: Array, z_test: Any) -> None:
+        self.settings, self.z, self.z_test = settings, z, z_test
+        self.features, self.landmarks = choose_features(settings, z, z_test)
+        self.radius, self.outside = self._radius()
+        self.predictor = Predictor.fit(scaling, self.features, z, y, settings)
+        self.residual = self.features.residual(z)
+        self.outcome = self._test(np.arange(len(z_test)))
+        if not self.outcome.passed and settings.abstain:
+            self.outcome = self._abstain() or self.outcome
+
+    def _radius(self) -> tuple[float | None, Any]:
+        if self.settings.method != "kernel":
+            return None, np.zeros(0, int)
+        farthest = float(self._lengths(self.z).max())
+        radius = self.settings.radius or RADIUS_MARGIN * farthest
+        if farthest > radius * (1 + 1e-12):
+            units = " standard deviations" if self.settings.standardise else ""
+            raise InputError(
+                f"radius is {radius:g}, but a training row lies at {farthest:.4g}{units}. Pass a larger one."
+            )
+        return radius, np.flatnonzero(self._lengths(self.z_test) > radius * (1 + 1e-12))
+
+    def _lengths(self, z: Any) -> Array:
+        """Graphs and images are measured in the kernel's own space."""
+        if z.ndim == 2:
+            return np.sqrt(np.einsum("ij,ij->i", z, z))
+        return np.sqrt(diagonal(TangentKernel(self.settings.kernel), z))
+
+    def _test(self, kept: Any) -> Outcome:
+        z_test, epsilon, moments = self.z_test[kept], self.settings.epsilon, None
+        certificate = Certificate.of(self.predictor, z_test, self.residual)
+        if epsilon is None:
+            ruling = rules.relative(certificate, self.settings.inflation)
+        elif self.settings.method == "kernel":
+            ruling = rules.additive_kernel(certificate, epsilon, self._largest_diagonal())
+        else:
+            moments = self.moments(z_test)
+            ruling = rules.additive_moments(certificate, epsilon, moments)
+        return Outcome(kept, np.intersect1d(kept, self.outside), certificate, ruling, moments)
+
+    def moments(self, z_test: Array) -> Moments:
+        assert isinstance(self.features, Monomials)
+        return Moments.of(self.features, self.z, z_test)
+
+    def _largest_diagonal(self) -> float:
+        """The largest K(x, x): on the ball for a polynomial kernel, and on the training rows for an NTK."""
+        if self.settings.kernel is not None:
+            return float(diagonal(TangentKernel(self.settings.kernel), self.z).max())
+        edge = np.array([[self.radius]])
+        return float(SeriesKernel(self.settings.series(self.z.shape[1]))(edge, edge)[0, 0])
+
+    def _abstain(self) -> Outcome | None:
+        """Leave out rows beyond the radius, then as few as bisection finds in the order of their leverage."""
+        path, rows = self.predictor.path, len(self.z_test)
+        whitening = path.vectors / np.sqrt(path.values + self.outcome.certificate.ridge)
+        leverage = np.concatenate(
+            [np.square(self.features(self.z_test[part]) @ whitening).sum(axis=1) for part in blocks(rows)]
+        )
+        leverage[self.outside] = np.inf
+        order, most = np.argsort(-leverage, kind="stable"), math.floor(self.settings.abstain * rows + 1e-9)
+
+        def without(count: int) -> Outcome:
+            return self._test(np.sort(order[count:]))
+
+        if most < max(1, len(self.outside)) or not without(most).passed:
+            return None
+        return without(bisect_left(range(most), True, len(self.outside), key=lambda k: without(k).passed))
