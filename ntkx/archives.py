@@ -78,6 +78,6 @@ def load(path: str | os.PathLike[str], kind: str, newest: int) -> Archive:
         ValueError,
     ) as error:
         raise InputError(
-            f"{shown} is damaged, or is not an ntkx {kind} ({error}). Restore it from a copy, or make it again."
+            f"{shown} is damaged, or is not an ntkx {kind} ({error}). Restore it, or make it again."
         ) from None
     return Archive(version, fields, arrays)

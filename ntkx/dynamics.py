@@ -6,8 +6,6 @@ predictor is gain(λ) times the label's.
 """
 
 import numpy as np
-from scipy import linalg
-from scipy.sparse.linalg import eigsh
 
 from ntkx.data.arrays import Array, real_number
 from ntkx.errors import DivergedError, InputError
@@ -26,13 +24,6 @@ def step_gain(values: Array, lr: float, steps: int, labels: int) -> Array:
     # The power itself would lose the digits of a slow mode.
     learned = -np.expm1(float(steps) * np.log1p(-np.where(slow, shrink, 0)))
     return np.where(slow, learned, 1 - (1 - shrink) ** float(steps)) / values
-
-
-def top_eigenvalue(gram: Array) -> float:
-    if len(gram) <= 500 or not gram.any():
-        return float(linalg.eigvalsh(gram)[-1])
-    start = np.random.default_rng(0).standard_normal(len(gram))
-    return float(eigsh(gram, k=1, which="LA", v0=start, return_eigenvectors=False)[0])
 
 
 def rate_limit(top: float, labels: int) -> float:

@@ -7,11 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from ntkx import dynamics
+from ntkx import dynamics, memory
 from ntkx.data.arrays import Array, as_labels, column_names, in_column_order, whole_number
 from ntkx.descent import compiled, shallow
 from ntkx.errors import DivergedError, InputError
 from ntkx.models.base import Architecture, Inputs, require_architecture
+from ntkx.solvers.iterative import top_eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,7 @@ def train(
     labels = as_labels(y, len(inputs))
     width, steps = whole_number(width, "width"), whole_number(steps, "steps", 0)
     numbers = run_numbers(seeds)
-    top = dynamics.top_eigenvalue(net.matrix(inputs, None, "ntk", "auto"))
-    rate = dynamics.checked_rate(lr, dynamics.rate_limit(top, labels.size))
+    rate = dynamics.checked_rate(lr, stable_limit(net, inputs, labels.size))
     targets = labels.reshape(len(labels), -1)
     initial = initialise(net, inputs, targets.shape[1], width, numbers, seed)
     with jax.enable_x64():
@@ -94,6 +94,13 @@ def train(
     )
 
 
+def stable_limit(net: Architecture, x: Inputs, labels: int) -> float:
+    """The rate below which descent converges at infinite width, for this many labels in all."""
+    # No entry is larger than the diagonal, which raises if it overflows.
+    net.diagonal(x, "ntk", "auto")
+    return dynamics.rate_limit(top_eigenvalue(net.tiling(x, None, "ntk", "auto")), labels)
+
+
 def run_numbers(seeds: int | Sequence[int]) -> tuple[int, ...]:
     """The runs that `seeds` names: 0 … seeds − 1, or the list itself."""
     if np.ndim(seeds) == 0:
@@ -110,8 +117,23 @@ def initialise(
     """Parameters stacked over runs. Each (seed, width, run) has its own stream, so all are independent."""
     seed = whole_number(seed, "seed", 0)
     with jax.enable_x64():
+        _require_memory(net, x, outputs, width, len(numbers))
         runs = [net.init(np.random.default_rng([seed, width, run]), width, x, outputs) for run in numbers]
     return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
+
+
+def _require_memory(net: Architecture, x: Inputs, outputs: int, width: int, runs: int) -> None:
+    if runs * width * (width + len(x)) < 2**24:
+        return
+    # The number of parameters is a quadratic in the width, so three narrow networks give it.
+    narrow = [net.init(np.random.default_rng(0), m, x, outputs) for m in (8, 16, 24)]
+    counts = [sum(np.size(leaf) for leaf in jax.tree.leaves(params)) for params in narrow]
+    count = float(np.polyval(np.polyfit([8, 16, 24], counts, 2), width))
+    memory.require(
+        8 * (4 * runs * count + 3 * len(x) * width),
+        f"Training {runs} networks of width {width:,} on {len(x):,} inputs",
+        "Lower width or seeds.",
+    )
 
 
 def _method(net: Architecture, y: Array) -> Any:

@@ -3,6 +3,9 @@ import os
 import sys
 from types import SimpleNamespace
 
+# The tests run in parallel processes, where BLAS threads would only spin against each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import matplotlib
 import numpy as np
 import pytest

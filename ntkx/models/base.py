@@ -93,7 +93,7 @@ class Architecture(ABC):
         count, given = self.dense_layers, np.ravel(layers)
         if given.dtype.kind not in "iu" or np.any((given < -count) | (given >= count)):
             raise InputError(
-                f"layers is {layers!r}, and {self!r} has the dense layers 0 to {count - 1}. Pass a list of those."
+                f"layers is {layers!r}, and {self!r} has the dense layers 0 to {count - 1}. List those."
             )
         return tuple(index in given % count for index in range(count))
 
