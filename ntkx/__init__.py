@@ -16,16 +16,24 @@ _HOMES = {
     "from_stax": "models.stax_network",
     "stax": "kernels.bridge",
     "fit": "regression",
+    "load": "saving",
     "train": "training",
     "compare": "comparison",
     "verify": "claims.runner",
+    "falsify": "falsifier.search",
+    "conjecture": "falsifier.conjectures",
+    "cases": "falsifier.strategies",
+    "Case": "claims.claim",
     "InputError": "errors",
 }
+_MODULES = ("explore", "parts", "pmp", "shift")
 
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"ntkx.{name}")
     if name not in _HOMES:
         raise AttributeError(f"ntkx has no {name!r}. Its public names are: {', '.join(__all__)}.")
     return getattr(import_module(f"ntkx.{_HOMES[name]}"), name)

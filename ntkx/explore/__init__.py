@@ -1,0 +1,9 @@
+"""Tools for looking at kernels in a REPL. Results print as text, show in Jupyter and have `.plot(ax)`."""
+
+from ntkx.explore.angles import by_angle, by_frequency
+from ntkx.explore.drift import drift
+from ntkx.explore.empirical import empirical_kernel
+from ntkx.explore.rays import ray
+from ntkx.explore.spectra import alignment, max_lr, spectrum
+
+__all__ = ["alignment", "by_angle", "by_frequency", "drift", "empirical_kernel", "max_lr", "ray", "spectrum"]

@@ -1,0 +1,95 @@
+"""How far training takes a finite network out of the kernel regime."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array, column_names, in_column_order, whole_number
+from ntkx.drawing.panel import Drawable, Panel, Series
+from ntkx.errors import InputError
+from ntkx.explore.empirical import several_runs, tangent_kernels
+from ntkx.explore.text import summary
+from ntkx.models.base import Architecture
+from ntkx.training import train
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drift(Drawable):
+    """Means over seeds after each count of `steps`, with their standard errors.
+
+    Attributes:
+        kernel: |Θ_t − Θ_0| / |Θ_0| for the network's own Gram matrix, in Frobenius norms.
+        linearised: |f − f_lin| / |f_lin|, where f_lin is the same network linearised at its initial
+            parameters and trained with the same rate.
+    """
+
+    steps: np.ndarray
+    kernel: Array
+    kernel_error: Array
+    linearised: Array
+    linearised_error: Array
+    width: int
+    lr: float
+
+    def __repr__(self) -> str:
+        columns = {
+            "step": self.steps,
+            "kernel drift": self.kernel,
+            "error": self.kernel_error,
+            "from linearised": self.linearised,
+            "error ": self.linearised_error,
+        }
+        return summary(f"Relative drift at width {self.width}, lr {self.lr:.4g}", columns)
+
+    def panel(self) -> Panel:
+        series = (
+            Series("kernel drift", self.steps, self.kernel, self.kernel_error),
+            Series(
+                "distance from the linearised network", self.steps, self.linearised, self.linearised_error
+            ),
+        )
+        return Panel("step", "relative change", series, log="x")
+
+
+def drift(
+    net: Architecture,
+    x: Any,
+    y: Any,
+    x_new: Any = None,
+    width: int = 256,
+    lr: float | None = None,
+    steps: int = 100,
+    seeds: int | Sequence[int] = 8,
+    *,
+    seed: int = 0,
+) -> Drift:
+    """Train as `train` does, and measure at steps 1, 2, 4, … Outputs are compared at `x_new`, or at `x`."""
+    steps = whole_number(steps, "steps")
+    start = train(net, x, y, width, lr, 0, several_runs(seeds), seed=seed)
+    if start.y.size != len(start.y):
+        raise InputError(f"y has shape {start.y.shape}, and drift follows one output. Pass one column.")
+    z = start.x if x_new is None else net.prepare(in_column_order(x_new, column_names(x)), "x_new", start.x)
+    grams, crosses = (tangent_kernels(net, start.initial, side, start.x) for side in (start.x, z))
+    marks = np.unique(np.minimum(2 ** np.arange(steps.bit_length() + 1), steps))
+    alpha, labels, found = np.zeros((*grams.shape[:2], 1)), start.y.reshape(-1, 1), []
+    for done, mark in zip([0, *marks], marks, strict=False):
+        runs = train(net, start.x, start.y, width, start.lr, mark, start.seeds, seed=seed)
+        for _ in range(mark - done):
+            alpha += start.lr / len(labels) * (labels - grams @ alpha)
+        linear = crosses @ alpha
+        moved = tangent_kernels(net, runs.params, start.x, start.x)
+        found.append([_relative(moved, grams), _relative(runs.predict(z).reshape(linear.shape), linear)])
+    means, errors = np.mean(found, axis=2).T, np.std(found, axis=2, ddof=1).T / np.sqrt(len(grams))
+    return Drift(marks, means[0], errors[0], means[1], errors[1], start.width, start.lr)
+
+
+def _relative(values: Array, reference: Array) -> Array:
+    sizes = np.linalg.norm(reference, axis=(1, 2))
+    if not sizes.all():
+        raise InputError(
+            "A network's kernel or linearised output is 0, so a relative change is undefined. "
+            "Use inputs and labels that are not 0, and a wider network."
+        )
+    return np.linalg.norm(values - reference, axis=(1, 2)) / sizes

@@ -1,0 +1,78 @@
+"""A kernel on data: its eigenvalues, its alignment with labels, and the rates that it allows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import EPS, Array, as_labels, rms, whole_number
+from ntkx.drawing.panel import Drawable, Panel, Series
+from ntkx.errors import InputError
+from ntkx.explore.text import summary
+from ntkx.models.base import Architecture, require_architecture
+from ntkx.solvers.dense import Factorisation
+from ntkx.training import stable_limit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum(Drawable):
+    """The n eigenvalues of a Gram matrix, largest first, of which `rank` are above rounding."""
+
+    eigenvalues: Array
+    rank: int
+
+    def __repr__(self) -> str:
+        columns = {"index": np.arange(1, len(self.eigenvalues) + 1), "eigenvalue": self.eigenvalues}
+        return summary(f"Spectrum of a Gram matrix of rank {self.rank}", columns)
+
+    def panel(self) -> Panel:
+        values = Series(f"rank {self.rank}", np.arange(1, self.rank + 1), self.eigenvalues[: self.rank])
+        return Panel("index", "eigenvalue", (values,), log="xy")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alignment(Drawable):
+    """`value` is the alignment. `captured[k − 1]` is the share of |y|² in the top k eigenvectors."""
+
+    value: float
+    captured: Array
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        columns = {"eigenvectors": np.arange(1, len(self.captured) + 1), "share of |y|²": self.captured}
+        return summary(f"Kernel-target alignment {self.value:.4g}", columns, rows=5)
+
+    def panel(self) -> Panel:
+        curve = Series(f"alignment {self.value:.3g}", np.arange(1, len(self.captured) + 1), self.captured)
+        return Panel("top eigenvectors", "share of |y|²", (curve,), log="x")
+
+
+def spectrum(net: Architecture, x: Any, *, kind: str = "ntk") -> Spectrum:
+    """The eigenvalues of the Gram matrix, not divided by n, with the rank decided as `fit` does."""
+    factor = Factorisation(require_architecture(net).kernel(x, kind=kind), net.entry_error("auto"))
+    values = factor.eigenvalues if factor.rank else np.zeros(0)
+    return Spectrum(np.pad(values, (0, factor.size - factor.rank)), factor.rank)
+
+
+def alignment(net: Architecture, x: Any, y: Any, *, kind: str = "ntk", center: bool = False) -> Alignment:
+    """⟨K, y yᵀ⟩ / (|K| |y yᵀ|) in Frobenius norms. With `center`, features and labels lose their means."""
+    gram = require_architecture(net).kernel(x, kind=kind)
+    labels = as_labels(y, len(gram)).reshape(len(gram), -1)
+    gram, labels = gram / (rms(gram) or 1), labels / (rms(labels) or 1)
+    if center:
+        gram, labels = gram - gram.mean(axis=0), labels - labels.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+    if min(rms(gram), rms(labels)) < 64 * EPS:
+        state = "constant" if center else "0"
+        raise InputError(f"The kernel or the labels are {state}, so they have no alignment. Use other data.")
+    value = np.sum(labels * (gram @ labels)) / (np.linalg.norm(gram) * np.linalg.norm(labels.T @ labels))
+    shares = np.sum((np.linalg.eigh(gram)[1].T[::-1] @ labels) ** 2, axis=1) / np.sum(labels**2)
+    return Alignment(float(value), np.cumsum(shares))
+
+
+def max_lr(net: Architecture, x: Any, outputs: int = 1) -> float:
+    """2 · n · outputs / λ_max: at infinite width, gradient descent converges exactly below this rate."""
+    inputs = require_architecture(net).prepare(x, "x")
+    return stable_limit(net, inputs, len(inputs) * whole_number(outputs, "outputs"))
