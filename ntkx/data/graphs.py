@@ -91,15 +91,16 @@ class NodeSet:
 
 def as_nodes(values: Any, name: str, like: NodeSet | None = None) -> NodeSet:
     """Check graphs, of which all nodes are meant, or pairs (graph, nodes): one of these, or a list."""
+    earlier = None if like is None else like.graphs
     if isinstance(values, NodeSet):
-        return NodeSet(as_graphs(values.graphs, name, like and like.graphs), values.nodes)
+        return NodeSet(as_graphs(values.graphs, name, earlier), values.nodes)
 
     def is_pair(value: Any) -> bool:
         return isinstance(value, tuple) and len(value) == 2 and not isinstance(value[1], nx.Graph | tuple)
 
     several = isinstance(values, Iterable) and not isinstance(values, nx.Graph) and not is_pair(values)
     pairs = [entry if is_pair(entry) else (entry, entry) for entry in (values if several else [values])]
-    graphs = as_graphs([graph for graph, _ in pairs], name, like and like.graphs)
+    graphs = as_graphs([graph for graph, _ in pairs], name, earlier)
     nodes: list[int] = []
     for (graph, chosen), offset in zip(pairs, np.cumsum([0, *graphs.sizes]), strict=False):
         index = {node: offset + i for i, node in enumerate(graph)}

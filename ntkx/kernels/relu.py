@@ -151,4 +151,5 @@ def _horner(coefficients: list[float], x: Any) -> Any:
 def _coefficients() -> list[float]:
     """R on [0, 1] to rounding: the series φ / sin φ = Σ k! gap^k / (2k + 1)!!, economised to degree 19."""
     series = [2**k / ((2 * k + 1) * math.comb(2 * k, k) * math.pi) for k in range(1, 60)]
-    return Polynomial(series).convert([0, 1], Chebyshev).cutdeg(19).convert(kind=Polynomial).coef.tolist()
+    economised: Any = Polynomial(series).convert([0, 1], Chebyshev).cutdeg(19).convert(kind=Polynomial)
+    return economised.coef.tolist()

@@ -45,14 +45,14 @@ class Tiling:
     def times(self, weights: Array) -> Array:
         """The matrix times `weights`, (columns, k). The sums have a fixed order, so they are repeatable."""
         out = np.zeros((self.shape[0], weights.shape[1]))
-        strips, finished, lock = self._strips(256), {}, Lock()
-        added = 0
+        strips, lock, added = self._strips(256), Lock(), 0
+        finished: dict[int, list[tuple[slice, Array]]] = {}
 
         def multiply(index: int) -> None:
             nonlocal added
-            own, parts = 0.0, []
+            own, parts = np.zeros(1), []
             for rows, columns, block in self._blocks(*strips[index]):
-                own += block @ weights[columns]
+                own = own + block @ weights[columns]
                 if self.columns is None and rows != columns:
                     parts.append((columns, block.T @ weights[rows]))
             with lock:

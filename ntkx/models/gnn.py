@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 
@@ -159,7 +160,7 @@ class GNN(Architecture):
 
     def apply(self, params: list[Layer], batch: Batch) -> jax.Array:
         (w_std, b_std), readouts = self.stds[-1], iter(params[self.depth :])
-        h, out = batch.gathered, 0
+        h, out = batch.gathered, jnp.zeros(())
         for block, read in enumerate(self.read):
             if block:
                 h = jax.ops.segment_sum(batch.weights[:, None] * h[batch.senders], batch.receivers, len(h))

@@ -1,0 +1,180 @@
+"""ntkx beside jitted neural-tangents, on the same float64 work.
+
+    python benchmarks/kernels.py [--graphs MUTAG] [--large]
+
+Each side of each job runs in a process of its own. "Cold" is its first call, compilation included and
+imports not; "warm" is the median of the next five; memory is the process's peak. Run it on an idle machine.
+"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import networkx as nx
+import numpy as np
+
+import ntkx
+from ntkx import certified, threads
+from ntkx.data.graph_files import read_graphs
+from ntkx.models.gnn import padded
+from ntkx.training import initialise
+
+Work = Callable[[], Any]
+
+
+def points(peer: bool, gram: bool) -> Work:
+    net, (x, z) = ntkx.MLP(3), np.random.default_rng(0).standard_normal((2, 4000, 16))
+    if not peer:
+        return lambda: net.kernel(x, None if gram else z)
+    kernel = jax.jit(partial(net.to_stax(1)[2], get="ntk"))
+    return lambda: kernel(x, None if gram else z)
+
+
+def molecules(folder: str | None, distinct: bool) -> list[nx.Graph]:
+    """A TU data set with one-hot node labels, or else 188 random trees of MUTAG's sizes."""
+    rng = np.random.default_rng(0)
+    graphs = (
+        read_graphs(folder) if folder else [nx.random_labeled_tree(10 + i % 19, seed=i) for i in range(188)]
+    )
+    nodes = [data for graph in graphs for _, data in graph.nodes(data=True)]
+    labels = np.unique([data.get("label", rng.integers(7)) for data in nodes], return_inverse=True)[1]
+    for data, row in zip(nodes, np.eye(labels.max() + 1)[labels], strict=True):
+        data["x"] = rng.standard_normal(len(row)) if distinct else row
+    return graphs
+
+
+def graphs(peer: bool, folder: str | None, distinct: bool) -> Work:
+    net, found, stax = ntkx.GNN(3, 2), molecules(folder, distinct), ntkx.stax
+    if not peer:
+        return lambda: net.kernel(found)
+    features, patterns, _ = padded(net.problem(net.prepare(found, "x")), max(map(len, found)))
+    block = [stax.Aggregate(), stax.Dense(1), stax.Relu(), stax.Dense(1), stax.Relu()]
+    kernel_fn = stax.serial(*block * 3, stax.GlobalSumPool(), stax.Dense(1))[2]
+    kernel = jax.jit(lambda x, pattern: kernel_fn(x, None, "ntk", pattern=(pattern, pattern)))
+    return lambda: kernel(features, patterns)
+
+
+def training(peer: bool, steps: int = 200, width: int = 4096, seeds: int = 8) -> Work:
+    net, x = ntkx.MLP(), np.random.default_rng(0).standard_normal((64, 8))
+    y = np.sin(x).sum(axis=1, keepdims=True)
+    if not peer:
+        return lambda: ntkx.train(net, x, y, width, 1.0, steps, seeds).predict(x)
+    apply_fn = jax.jit(net.to_stax(width)[1])
+
+    @jax.jit
+    def step(params: Any, target: Any) -> Any:
+        slopes = jax.grad(lambda p: jnp.mean((apply_fn(p, x) - target) ** 2) / 2)(params)
+        return jax.tree.map(jnp.subtract, params, slopes)
+
+    def run(seed: int) -> Any:
+        (first, _), (second, _) = initialise(net, x, 1, width, [seed], 0)
+        params = [(first[0], np.zeros(width)), (), (second[0], np.zeros(1))]
+        start = apply_fn(params, x)
+        target = y + start
+        for _ in range(steps):
+            params = step(params, target)
+        return apply_fn(params, x) - start
+
+    return lambda: [run(seed) for seed in range(seeds)]
+
+
+def peak_gb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e9 if sys.platform == "darwin" else 1e9 / 1024
+    )
+
+
+def measure(job: Callable[[bool], Work], peer: bool) -> tuple[float, float, float, np.ndarray]:
+    """Cold and warm seconds, peak memory, and a sample of the result."""
+    with jax.enable_x64(peer):
+        work, times = job(peer), []
+        for _ in range(6):
+            start = time.perf_counter()
+            result = np.asarray(work())
+            times.append(time.perf_counter() - start)
+    return times[0], float(np.median(times[1:])), peak_gb(), result.ravel()[::7].copy()
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def errors() -> list[float]:
+    """The worst error of each engine against 60 digits, relative to the largest entry."""
+    rng, worst = np.random.default_rng(0), [0.0, 0.0]
+    angles = np.concatenate([[0], np.logspace(-16, 0, 65), np.linspace(0.05, np.pi / 2, 40)])
+    for net in (ntkx.MLP(depth, w_std=1.4, b_std=bias) for depth in (1, 3, 10) for bias in (0, 0.5)):
+        for d in (2, 16):
+            u, v = np.linalg.qr(rng.standard_normal((d, 2)))[0].T
+            ring = np.outer(np.cos(angles), u) + np.outer(np.sin(angles), v)
+            z = np.vstack([ring, -ring])
+            truth = np.array(certified.kernel(net, [u], z, digits=60), float)
+            # Repeating the point makes the job large enough for the compiled path.
+            many = np.tile(u, (2**24 // (len(z) * net.hidden_layers) + 1, 1))
+            for side, x, engine in ((0, [u], "auto"), (0, many, "auto"), (1, [u], "neural-tangents")):
+                miss = np.abs(net.kernel(x, z, engine=engine)[:1] - truth).max() / np.abs(truth).max()
+                worst[side] = max(worst[side], miss)
+    return worst
+
+
+def large(n: int, m: int) -> str:
+    rng = np.random.default_rng(0)
+    x, z = rng.standard_normal((n, 16)), rng.standard_normal((m, 16))
+    start = time.perf_counter()
+    fit = ntkx.fit(ntkx.MLP(b_std=(1, 0)), x, np.sin(x).sum(axis=1), ridge=0.1, solver="cg")
+    middle = time.perf_counter()
+    fit.predict(z)
+    return (
+        f"| {n:,} | {middle - start:.1f} s | {fit.iterations} | {fit.residual:.0e} | {m:,} | "
+        f"{time.perf_counter() - middle:.1f} s | {peak_gb():.2f} GB |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--graphs", metavar="DIR", help="a TU data set, such as MUTAG; by default random trees"
+    )
+    parser.add_argument("--large", action="store_true", help="time fits of 5,000 and 50,000 points instead")
+    options = parser.parse_args()
+    print(
+        f"{threads.cores()} cores, {platform.machine()}, Python {platform.python_version()}, JAX {jax.__version__}\n"
+    )
+    if options.large:
+        print(
+            "| Points | Fit | Iterations | Residual | Predictions | Time | Peak memory |\n" + "|---" * 7 + "|"
+        )
+        for n, m in ((5_000, 100_000), (5_000, 1_000_000), (50_000, 1_000_000)):
+            print(apart(large, n, m), flush=True)
+        return
+    name = os.path.basename(os.path.normpath(options.graphs or "Trees"))
+    jobs: dict[str, Any] = {
+        "Cross kernel": partial(points, gram=False),
+        "Gram matrix": partial(points, gram=True),
+        f"{name}, node labels": partial(graphs, folder=options.graphs, distinct=False),
+        f"{name}, random features": partial(graphs, folder=options.graphs, distinct=True),
+        "Training": training,
+    }
+    print("| Work | Warm: ours, peer | Ratio | Cold: ours, peer | Ratio | Memory: ours, peer | Difference |")
+    print("|---" * 7 + "|")
+    for title, job in jobs.items():
+        ours, peer = (apart(measure, job, side) for side in (False, True))
+        times = " | ".join(f"{ours[i]:.2f}, {peer[i]:.2f} s | {peer[i] / ours[i]:.1f}×" for i in (1, 0))
+        difference = np.abs(ours[3] - peer[3]).max() / np.abs(peer[3]).max()
+        print(f"| {title} | {times} | {ours[2]:.2f}, {peer[2]:.2f} GB | {difference:.0e} |", flush=True)
+    print("\nError against 60 digits: ours {:.0e}, peer {:.0e}".format(*errors()))
+
+
+if __name__ == "__main__":
+    main()
