@@ -65,8 +65,10 @@ def _print(proofs: list[Any], steps: bool) -> None:
 
 
 def _print_step(step: Any) -> None:
+    from ntkx.proving import page
+
     label = "FAILED" if step.failure else "" if step.kind in ("section", "text") else step.kind
     basis = f" [{step.rests_on}]" if step.rests_on else ""
     output.say(f"  {label:<9} {' '.join(step.text.split())}{basis}")
-    if step.failure:
-        output.say(f"  {'':<9} {step.failure}")
+    for line in filter(None, (page.plain_formula(step.shown), step.failure)):
+        output.say(f"{'':<16}{line}")

@@ -26,11 +26,33 @@ def _forms(expr: Any) -> Iterator[Any]:
         yield rewrite(expr)
 
 
+def _expanded(expr: Any) -> Any:
+    """Multiplied out, with sums of angles split and sin² written as 1 − cos²."""
+    expr = sp.expand(expr, trig=True)
+    squares = {
+        power: power.base ** (power.exp % 2) * (1 - sp.cos(power.base.args[0]) ** 2) ** (power.exp // 2)
+        for power in expr.atoms(sp.Pow)
+        if isinstance(power.base, sp.sin) and power.exp.is_Integer and power.exp > 1
+    }
+    return sp.expand(expr.xreplace(squares)) if squares else expr
+
+
 def _is_zero(expr: Any) -> bool:
-    if expr == 0 or sp.expand(expr) == 0:
-        return True
-    top, bottom = sp.together(expr).as_numer_denom()
-    return bool(sp.expand(top) == 0 and sp.expand(bottom) != 0 or sp.simplify(expr) == 0)
+    top, bottom = expr.as_numer_denom()
+    if _expanded(bottom) == 0:
+        return False
+    # `simplify` comes last: it is slow, and its first call loads much more of sympy.
+    return bool(_expanded(top) == 0 or sp.expand(expr) == 0 or sp.simplify(expr) == 0)
+
+
+def why_not_smooth(expr: Any, variable: Any) -> str | None:
+    """None if `expr` is made of sums, products and functions that are smooth on the whole line."""
+    for part in sp.preorder_traversal(expr):
+        whole_power = part.is_Pow and part.exp.is_Integer and part.exp > 0
+        smooth = isinstance(part, sp.Symbol | sp.Add | sp.Mul | sp.exp | sp.sin | sp.cos | sp.erf)
+        if part.has(variable) and not (smooth or whole_power):
+            return f"{part} may have a singularity"
+    return None
 
 
 def why_unequal(left: Any, right: Any) -> str | None:

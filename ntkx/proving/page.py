@@ -27,6 +27,14 @@ def _formula(shown: Iterable[Any]) -> str:
     return "```math\n" + " ".join(parts).replace(r"\operatorname", r"\mathrm") + "\n```"
 
 
+def plain_formula(shown: Iterable[Any]) -> str:
+    """The same formula on one line, for a terminal."""
+    text = " ".join(" ".join(str(part).split()) for part in shown)
+    for latex, plain in ((r"\Big", ""), (r"\ge", "≥"), (r"\ne ", "≠ "), (r"\mathrm", ""), ("\\", "")):
+        text = text.replace(latex, plain)
+    return text
+
+
 def _paragraphs(steps: Iterable[Step]) -> Iterator[str]:
     number = 0
     for step in steps:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
+import sympy as sp
 
 from ntkx.proving import decide
 
@@ -61,6 +62,23 @@ class Proof:
         left, right = decide.exact(left), decide.exact(right)
         self._checked(text, (name or left, "=", right), decide.why_unequal(left, right))
         return right
+
+    def integral(self, text: str, integral: Any, antiderivative: Any, value: Any) -> Any:
+        """Check a definite integral by differentiating a smooth antiderivative, and return its `value`."""
+        ((variable, low, high),), value = integral.limits, decide.exact(value)
+        primitive = decide.exact(antiderivative)
+        start, end = (
+            sp.limit(primitive, variable, side) if side.is_infinite else primitive.subs(variable, side)
+            for side in (low, high)
+        )
+        failure = (
+            decide.why_not_smooth(primitive, variable)
+            or decide.why_unequal(primitive.diff(variable), decide.exact(integral.function))
+            or decide.why_unequal(end - start, value)
+        )
+        bracket = (r"= \Big[", primitive, r"\Big]_{", low, "}^{", high, "} =")
+        self._checked(text, (integral, *bracket, value), failure)
+        return value
 
     def positive(self, text: str, value: Any) -> None:
         """Check value > 0 for all values that the symbols' assumptions allow."""

@@ -1,0 +1,102 @@
+"""Lemma 1 is false with a bias, and with two hidden layers."""
+
+from sympy import Matrix, Rational, acos, pi, sqrt
+
+import ntkx
+from ntkx.proving.proof import Proof
+
+proof = Proof(
+    "Exact recovery fails with a bias or a second hidden layer",
+    "An orthonormal basis and its opposites, with linear labels, do not teach the linear function to a "
+    "network with a hidden bias, nor to one with two hidden layers.",
+)
+relu = proof.uses("relu-ntk")
+a, b, d, theta = relu.a, relu.b, relu.d, relu.theta
+
+proof.section("With a bias")
+proof.say(
+    "Take d = 1, the inputs 1 and −1 with the labels 1 and −1, and a hidden bias of standard deviation 1. An "
+    "input x acts as the vector (x, 1)."
+)
+
+
+def biased(x, z):
+    first, second = sqrt(x**2 + 1), sqrt(z**2 + 1)
+    angle = acos(x / first) - acos(z / second)
+    return relu.ntk.subs({a: first, b: second, theta: abs(angle), d: 1})
+
+
+gram = proof.equal(
+    "The two inputs are now at a right angle, and no longer opposite.",
+    Matrix([[biased(x, z) for z in (1, -1)] for x in (1, -1)]),
+    Matrix([[2, 1 / pi], [1 / pi, 2]]),
+    "K",
+)
+alpha = proof.define("Let", r"\alpha", Matrix([1, -1]) * pi / (2 * pi - 1))
+proof.equal("These coefficients fit the labels.", gram * alpha, [1, -1], r"K \alpha")
+with_bias = proof.equal(
+    "The input √3 is at the angles π/12 and 7π/12 to them.",
+    alpha.dot([biased(sqrt(3), z) for z in (1, -1)]),
+    ((8 * sqrt(3) + 3) * pi - 6) / (12 * pi - 6),
+    r"f(\sqrt{3})",
+)
+proof.positive("This is short of the target √3 by more than 1/4.", sqrt(3) - with_bias - Rational(1, 4))
+
+proof.section("With two hidden layers")
+proof.say("Take d = 2 and no bias. The inputs are (1, 0), (−1, 0), (0, 1) and (0, −1), and β = (1, 0).")
+proof.assume(
+    "The second layer's pre-activations are Gaussian with the covariance Σ of the first layer. So the same "
+    "integrals apply at the angle θ′ with cos θ′ = Σ(x, z)/√(Σ(x, x) Σ(z, z)), and the NTK is the second "
+    "layer's Σ plus its P times the first layer's Θ.",
+    "the recursion of the NTK over layers (Jacot et al. 2018)",
+)
+unit = {a: 1, b: 1, d: 2}
+variance = proof.equal(
+    "A unit input has the variance", relu.nngp.subs(unit).subs(theta, 0), Rational(1, 4), r"\Sigma(x, x)"
+)
+
+
+def deep(angle):
+    first = {**unit, theta: angle}
+    second = {a: sqrt(variance), b: sqrt(variance), d: 1, theta: acos(relu.nngp.subs(first) / variance)}
+    return relu.nngp.subs(second) + relu.active.subs(second) * relu.ntk.subs(first)
+
+
+same, across = proof.equal(
+    "Write k(θ) for the NTK of unit inputs. At the angles 0 and π it is",
+    [deep(0), deep(pi)],
+    [Rational(3, 8), 1 / (8 * pi)],
+    r"\big(k(0), k(\pi)\big)",
+)
+weight = proof.equal(
+    "The inputs (0, ±1) are equally far from (±1, 0). So the coefficients (c, −c, 0, 0) fit all four labels, "
+    "where c = 1/(k(0) − k(π)).",
+    1 / (same - across),
+    8 * pi / (3 * pi - 1),
+    "c",
+)
+with_depth = proof.define(
+    "The input (1, 1) has length √2, and the angles π/4 and 3π/4 to (1, 0) and (−1, 0).",
+    "f(1, 1)",
+    sqrt(2) * weight * (deep(pi / 4) - deep(3 * pi / 4)),
+)
+proof.positive("This is short of the target 1 by more than 1/10.", 1 - with_depth - Rational(1, 10))
+proof.assume(
+    "In both cases, any coefficients that fit the labels give the predictor.",
+    "the Cauchy–Schwarz inequality for a positive semi-definite kernel",
+)
+
+proof.section("Against the code")
+proof.agrees(
+    "The first value is what MLP(b_std=(1, 0)) predicts.",
+    with_bias,
+    lambda: ntkx.fit(ntkx.MLP(b_std=(1, 0)), [1, -1], [1, -1]).predict([3**0.5]),
+    tolerance=1e-7,
+)
+cross = [[1, 0], [-1, 0], [0, 1], [0, -1]]
+proof.agrees(
+    "The second is what MLP(hidden_layers=2) predicts.",
+    with_depth,
+    lambda: ntkx.fit(ntkx.MLP(hidden_layers=2), cross, [1, -1, 0, 0]).predict([1, 1]),
+    tolerance=1e-7,
+)

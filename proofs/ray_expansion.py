@@ -1,0 +1,124 @@
+"""Theorem 1, with the rate 1/t² and its coefficient."""
+
+from fractions import Fraction
+
+from sympy import Function, Matrix, Rational, atan, cos, pi, sin, sqrt, symbols
+
+import ntkx
+from ntkx.proving.proof import Proof
+
+proof = Proof(
+    "The expansion along a ray",
+    "For a two-layer ReLU network with a hidden bias, a unit vector v and h > 0, (f(tv + hv) − f(tv))/h = "
+    "β + C/t² + O(1/t³). There is no term in 1/t, and β and C are explicit sums over the training inputs.",
+)
+relu = proof.uses("relu-ntk")
+d = relu.d
+t, s, rho, sigma = symbols("t s rho sigma", positive=True)
+eps, u, p = symbols("epsilon u p", real=True)
+
+proof.section("One training input")
+proof.say(
+    "The predictor is Σ α Θ(·, x) with fixed α, so it is enough to expand one term. The bias is one more "
+    "coordinate σ = √d b_std > 0. Let u = v·x, and let ρ ≥ σ be the distance of (x, σ) from the line of (v, "
+    "0). With ε = 1/t, the point on the ray is t (v, εσ)."
+)
+length = sqrt(p**2 + s**2)
+kernel = proof.equal(
+    "Write the kernel in terms of the dot product p = ab cos θ and the area s = ab sin θ > 0.",
+    relu.ntk.subs({sin(relu.theta): s / length, cos(relu.theta): p / length}).subs(
+        {relu.theta: pi / 2 - atan(p / s), relu.b: length / relu.a}
+    ),
+    (s + (pi + 2 * atan(p / s)) * p) / (2 * pi * d),
+    r"\Theta",
+)
+ray, point = Matrix([1, 0, eps * sigma]), Matrix([u, sqrt(rho**2 - sigma**2), sigma])
+dot = proof.equal("For (v, εσ) and (x, σ),", ray.dot(point), u + eps * sigma**2, "p")
+area = proof.equal(
+    "and",
+    ray.dot(ray) * point.dot(point) - dot**2,
+    rho**2 - 2 * eps * u * sigma**2 + eps**2 * sigma**2 * (u**2 + rho**2 - sigma**2),
+    "s^2",
+)
+proof.equal(
+    "The kernel is homogeneous. So along the ray it is t F(1/t), where F(ε) is the kernel of those two "
+    "vectors.",
+    kernel.subs({p: t * p, s: t * s}),
+    t * kernel,
+    r"\Theta(t p, t s)",
+)
+F = kernel.subs({p: dot, s: sqrt(area)})
+proof.positive(
+    "The area is not 0 at ε = 0, so F is smooth there. This is where the bias is needed.", area.subs(eps, 0)
+)
+
+proof.section("The slope along the ray")
+any_f = Function("F")
+slope = any_f(eps) - eps * any_f(eps).diff(eps)
+proof.equal(
+    "For any smooth F, the slope is a function G of ε = 1/t.",
+    (t * any_f(1 / t)).diff(t).subs(t, 1 / eps),
+    slope,
+    r"\frac{d}{dt} \big( t F(1/t) \big) = G(\epsilon)",
+)
+proof.equal(
+    "Its derivative has a factor ε. So G′(0) = 0, which is the missing term in 1/t, and G″(0) = −F″(0).",
+    slope.diff(eps),
+    -eps * any_f(eps).diff(eps, 2),
+    r"G'(\epsilon)",
+)
+proof.assume(
+    "So the slope is F(0) − F″(0)/(2t²) + O(1/t³). The difference quotient is the slope somewhere between t "
+    "and t + h, which changes only the remainder.",
+    "Taylor's theorem and the mean value theorem",
+)
+
+proof.section("The coefficients")
+limit = proof.equal(
+    "Each input adds α times this to the limit slope β,",
+    F.subs(eps, 0),
+    (rho + u * (pi + 2 * atan(u / rho))) / (2 * pi * d),
+    "F(0)",
+)
+coefficient = proof.equal(
+    "and α times this to C.",
+    -F.diff(eps).diff(eps).subs(eps, 0) / 2,
+    -(sigma**2) * (rho**4 + 3 * rho**2 * sigma**2 - rho**2 * u**2 + sigma**2 * u**2) / (4 * pi * d * rho**3),
+    "-F''(0) / 2",
+)
+
+proof.section("Against the code")
+proof.say("Take d = 4, b_std = 2, v = (1, 0, 0, 0) and the one input x = (u, 3, 0, 0), with α = 1.")
+values = [{u: 2}, {u: Rational(-7, 2)}]
+fixed = {d: 4, sigma: 4, rho: 5}
+
+
+def problem(along):
+    return ntkx.MLP(b_std=(2, 0)), [[along, 3, 0, 0]], [(along**2 + 25) / 4]
+
+
+def far_error(along, far=10**12):
+    from ntkx import certified
+
+    fit = certified.fit(*problem(along))
+
+    def error():
+        near, farther = fit.at([[far, 0, 0, 0], [far + Fraction(1, 2), 0, 0, 0]])
+        return [far**2 * (2 * (farther - near) - fit.at([[1, 0, 0, 0]], limit=True)[0])]
+
+    return float(certified.refine(error)[0])
+
+
+proof.agrees(
+    "F(0) is fit.limit_slope(v).",
+    limit.subs(fixed),
+    lambda along: ntkx.fit(*problem(along)).limit_slope([1, 0, 0, 0]),
+    values,
+    1e-7,
+)
+proof.agrees(
+    "−F″(0)/2 is t² times the slope error at t = 10¹², in certified arithmetic.",
+    coefficient.subs(fixed),
+    far_error,
+    values,
+)
