@@ -22,7 +22,7 @@ class Case:
     """One instance of a claim: `model` learns from `x` and `y`, and is judged at the inputs `at`.
 
     `beta` is a linear target, if there is one. `settings` holds whatever else the claim needs, and
-    `notes` says what was done to a user's data.
+    `notes` says what is done to a user's data when the checks run.
     """
 
     model: Any = None
@@ -75,6 +75,23 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Search:
+    """How the falsifier treats a claim.
+
+    Attributes:
+        certify: `check` again, in a way that rounding cannot sway. Without it, nothing is refuted.
+        screen: a quicker check that passes on to `certify` only what does not hold.
+        violation: how near a check is to failing, which the search drives up. By default, its value.
+        cases: how many cases to try.
+    """
+
+    certify: Callable[[Case], Evidence] | None = None
+    screen: Callable[[Case], Evidence] | None = None
+    violation: Callable[[Evidence], float | None] = lambda evidence: evidence.value
+    cases: int = 25
+
+
+@dataclass(frozen=True)
 class Claim:
     """A statement with the means to check it.
 
@@ -99,6 +116,7 @@ class Claim:
     from_table: Callable[[Any, Any, int], Case] | None = None
     from_graphs: Callable[[Any, int], Case] | None = None
     proofs: tuple[str, ...] = ()
+    search: Search = Search()
 
     def __repr__(self) -> str:
         return f"Claim({self.name!r})"

@@ -4,16 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from flint import arb
 from hypothesis import strategies as st
 
-from ntkx.claims import vectors
-from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, at_most, generator
+from ntkx import certified
+from ntkx.certified import inputs
+from ntkx.claims import certificates, vectors
+from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, Search, at_most, generator
 from ntkx.claims.measures import INFINITE, reference_fit, second_opinion, tracking
 from ntkx.comparison import power_law, root_mean
 from ntkx.data.arrays import Array, rms
 from ntkx.data.geometry import missed_direction, unit_rows
 from ntkx.drawing.panel import Panel, Series
+from ntkx.models.base import REFERENCE
 from ntkx.models.mlp import MLP
+from ntkx.regression import fit
 
 DRAWS = 8
 
@@ -23,15 +28,18 @@ def nearest_angles(at: Array, x: Array) -> Array:
     return np.arccos(np.clip((unit_rows(at) @ unit_rows(x[x.any(axis=1)]).T).max(axis=1), -1, 1))
 
 
-def check(case: Case) -> Evidence:
+def _angles(case: Case) -> Array:
+    return np.minimum(case.settings.get("angles", nearest_angles(case.at, case.x)), np.pi / 2)
+
+
+def check(case: Case, engine: str = REFERENCE) -> Evidence:
     """|f(z) − β·z| ≤ |β| |z| sqrt(2 (1 − ρ(θ)²)), when some input lies within the angle θ ≤ π/2 of z.
 
     ρ(θ) = (sin θ + 2 (π − θ) cos θ) / 2π is the normalised kernel. This is the power-function bound of
     kernel interpolation, as β·x has the squared norm 2d |β|². It tends to 0 with θ, which gives the
     theorem. θ is measured, unless `settings["angles"]` holds what a full support would have given.
     """
-    predictor = reference_fit(case)
-    angles = np.minimum(case.settings.get("angles", nearest_angles(case.at, case.x)), np.pi / 2)
+    predictor, angles = fit(case.model, case.x, case.y, engine=engine), _angles(case)
     rho = (np.sin(angles) + 2 * (np.pi - angles) * np.cos(angles)) / (2 * np.pi)
     # Rows below the rank cut-off were left out of the fit, which can cost that much more.
     bounds = np.sqrt(2 * np.maximum(1 - rho**2, 0)) + np.sqrt(2 * predictor.solver.cutoff)
@@ -40,6 +48,22 @@ def check(case: Case) -> Evidence:
     error = float(np.max(predictor.rounding_error(case.at) / scale / bounds))
     verdict, title = at_most(ratio, error, 1), "error over its bound"
     return Evidence(INFINITE, title, verdict, "≤ 1", f"{ratio:.2g}", ratio, 1, origin="ours")
+
+
+def certify(case: Case) -> Evidence:
+    """`check` in Arb. An arccosine in float64 is good to 1e-7, so each angle is widened by that."""
+    at, (beta,) = (inputs.rows(np.atleast_2d(part), "at") for part in (case.at, case.beta))
+    predictor = certified.fit(case.model, case.x, case.y)
+
+    def bound(angle: arb) -> arb:
+        rho = (angle.sin() + 2 * (arb.pi() - angle) * angle.cos()) / (2 * arb.pi())
+        return (2 * (1 - rho**2)).sqrt()
+
+    def measure() -> arb:
+        pairs = zip(certificates.linear_errors(predictor, at, beta), _angles(case) + 1e-7, strict=True)
+        return certificates.largest(error / bound(arb(angle)) for error, angle in pairs)
+
+    return certificates.bounded("error over its bound, certified", "≤ 1", measure, 1, origin="ours")
 
 
 def decay(case: Case, seed: int, title: str = "error against n") -> Evidence:
@@ -91,7 +115,8 @@ def evidence(case: Case, seed: int) -> Iterator[Evidence]:
         rate = replace(rate, verdict="inconclusive")
     yield rate
     few = replace(case, x=case.x[:64], y=case.y[:64]) if case.settings.get("generated") else case
-    yield replace(check(few), required=False)
+    for found in certificates.settled(check(few), certify, few):
+        yield replace(found, required=False)
     yield second_opinion(few, seed)
     yield tracking("networks against the limit", few, seed)
 
@@ -151,4 +176,6 @@ CLAIM = Claim(
         Control("bias", "The hidden layer has a bias, and the inputs lie on a circle.", _bias),
     ),
     from_table=vectors.linear_case,
+    proofs=("diverse-directions",),
+    search=Search(certify, lambda case: check(case, "auto"), cases=100),
 )

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import networkx as nx
 import numpy as np
+from flint import arb, fmpq_mat
 from hypothesis import strategies as st
 from scipy import linalg, spatial
 
-from ntkx.claims import vectors
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, generator, within
+from ntkx import certified
+from ntkx.certified import inputs
+from ntkx.claims import certificates, vectors
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator, within
 from ntkx.claims.measures import INFINITE, TRAINING_ROWS, reference_fit, second_opinion, tracking
 from ntkx.data.arrays import EPS, Array
 from ntkx.data.geometry import unit_rows
@@ -88,6 +92,28 @@ def check(case: Case) -> Evidence:
     return recovery(case, reference_fit(case))
 
 
+def _exact_opposites_span(x: list[list[Any]]) -> bool:
+    rays = {tuple(entry / max(map(abs, row)) for entry in row) for row in x if any(row)}
+    paired = [list(ray) for ray in rays if tuple(-entry for entry in ray) in rays]
+    return bool(paired) and fmpq_mat(paired).rank() == len(x[0])
+
+
+def certify(case: Case) -> Evidence:
+    """`check` in Arb, where any error above 0 refutes. Labels that are linear to rounding are made exact."""
+    x, at, (beta,) = (inputs.rows(np.atleast_2d(part), "x") for part in (case.x, case.at, case.beta))
+    labels = [np.dot(row, beta) for row in x] if vectors.LINEAR_TARGET.test(case) else case.y
+
+    def measure() -> arb:
+        return certificates.largest(certificates.linear_errors(predictor, at, beta))
+
+    predictor = certified.fit(case.model, x, labels)
+    if _opposites_span(case) and not _exact_opposites_span(x):
+        # The lemma says nothing exact about pairs that are opposite only to rounding.
+        found = certificates.bounded("error, certified", f"≤ {SAME**0.5:.0e}", measure, SAME**0.5)
+        return replace(found, verdict="inconclusive") if found.verdict == "fails" else found
+    return certificates.bounded("error, certified", "0", measure, 0)
+
+
 def _paired(model: MLP, basis: Array, seed: int) -> Case:
     d = len(basis)
     x, beta = np.vstack([basis, -basis]), generator(seed, "target").standard_normal(d)
@@ -99,7 +125,7 @@ def example(seed: int, d: int = 5) -> Case:
 
 
 def evidence(case: Case, seed: int) -> Iterator[Evidence]:
-    yield check(case)
+    yield from certificates.settled(check(case), certify, case)
     # Every column leans the same way, which is far from orthogonal and still well conditioned.
     skewed = _paired(MLP(), (np.eye(5) + 0.5) @ example(seed).x[:5], seed)
     any_basis = recovery(skewed, reference_fit(skewed), "with a skewed basis")
@@ -172,4 +198,6 @@ CLAIM = Claim(
         _control("an opposite missing", "One input is left out.", MLP(), slice(1, None)),
     ),
     from_table=vectors.linear_case,
+    proofs=("exact-recovery",),
+    search=Search(certify, cases=200),
 )

@@ -4,11 +4,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from flint import arb, ctx
 from hypothesis import strategies as st
 
-from ntkx.claims import vectors
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, at_most, generator, within
-from ntkx.claims.measures import INFINITE, reference_fit, second_opinion, tracking
+from ntkx import certified
+from ntkx.certified import inputs
+from ntkx.certified.precision import UndecidedError, decide
+from ntkx.claims import certificates, vectors
+from ntkx.claims.claim import (
+    Assumption,
+    Case,
+    Claim,
+    Control,
+    Evidence,
+    Search,
+    Verdict,
+    at_most,
+    generator,
+    within,
+)
+from ntkx.claims.measures import INFINITE, reference_fit, sample_rows, second_opinion, tracking
 from ntkx.data.arrays import EPS, Array, rms
 from ntkx.data.geometry import unit_rows
 from ntkx.drawing.panel import Panel, Series
@@ -19,6 +34,9 @@ from ntkx.regression import Fit
 
 TITLE, PREDICTED = "slope error along rays", "exponent ≤ -1"
 STEPS = 20
+# The distances of the certified check, in units of the data's size, and the inputs that it fits by default.
+DISTANCES = (10**3, 10**6, 10**9, 10**12)
+CERTIFIED_ROWS = 64
 
 
 def rounding_floor(fit: Fit, points: Array) -> Array:
@@ -81,9 +99,48 @@ def check(case: Case) -> Evidence:
     )
 
 
+def certify(case: Case) -> Evidence:
+    """The exponent of the slope error between t = 10⁹ h and 10¹² h, in Arb, where h bounds the inputs.
+
+    For an activation other than relu or abs there is no β_v in closed form. The slope at 2t stands in for
+    it, since their difference is O(1/t) if the statement holds.
+    """
+    title, predictor = "the same to t = 1e12, certified", certified.fit(case.model, case.x, case.y)
+    v, h = np.array(inputs.rows(case.at, "at")), max(1, int(np.ceil(np.abs(case.x).max())))
+
+    def slopes(t: int) -> np.ndarray:
+        return (np.array(predictor.at((t + 1) * h * v)) - predictor.at(t * h * v)) / h
+
+    def question() -> Evidence:
+        limit = predictor.at(v, limit=True) if case.model.activation in ("relu", "abs") else None
+        errors = [certificates.largest(abs(slopes(t) - (limit or slopes(2 * t)))) for t in DISTANCES]
+        details = {
+            "t": [float(t * h) for t in DISTANCES],
+            "errors": [error.str(15) for error in errors],
+            "bits": ctx.prec,
+            "rows": len(case.x),
+        }
+        if errors[-1].contains(0) and errors[-1] < arb(10) ** -100 * float(np.abs(case.y).max() or 1):
+            return Evidence(INFINITE, title, "holds", PREDICTED, "error 0, to 100 digits", details=details)
+        exponent = (errors[-1] / errors[-2]).log() / arb(DISTANCES[-1] // DISTANCES[-2]).log()
+        if not exponent.rad() < 1e-12:
+            raise UndecidedError("the slope error is within its rounding.")
+        # The next order moves the exponent by about 1/t, so a true rate of 1/t is not refuted by it.
+        verdict: Verdict = "holds" if exponent < -0.999 else "fails" if exponent > -0.9 else "inconclusive"
+        value = float(exponent)
+        return Evidence(INFINITE, title, verdict, PREDICTED, f"{value:.9f}", value, details=details)
+
+    return certificates.attempt(title, PREDICTED, lambda: decide(question, first=256))
+
+
 def evidence(case: Case, seed: int) -> Iterator[Evidence]:
     rate = check(case)
-    yield rate
+    rows = certificates.MOST_ROWS if rate.verdict == "inconclusive" else CERTIFIED_ROWS
+    far_rate = certify(sample_rows(case, rows, seed))
+    # On a sample of the rows, Arb has answered another question, and settles nothing.
+    settles = len(case.x) <= rows and far_rate.verdict != "inconclusive"
+    yield replace(rate, required=rate.verdict != "inconclusive" or not settles)
+    yield replace(far_rate, required=settles)
     if rate.value is not None and rate.tolerance is not None:
         verdict = within(abs(rate.value + 2), rate.tolerance, resolution=0.5)
         if rate.value < -2 and verdict == "fails":
@@ -148,4 +205,6 @@ CLAIM = Claim(
         ),
     ),
     from_table=lambda x, y, seed: vectors.standardised_case(x, y, seed, radius=1),
+    proofs=("ray-expansion",),
+    search=Search(certify, cases=200),
 )

@@ -9,7 +9,9 @@ import networkx as nx
 import numpy as np
 from hypothesis import strategies as st
 
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, generator, within, worst
+from ntkx import certified
+from ntkx.claims import certificates
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator, within, worst
 from ntkx.claims.graph_cases import max_degrees, random_graphs, small_graphs
 from ntkx.claims.measures import FINITE, INFINITE, reference_fit, second_opinion, tracking
 from ntkx.data.arrays import EPS
@@ -57,6 +59,18 @@ def check(case: Case, title: str = "error on other graphs") -> Evidence:
     )
 
 
+def certify(case: Case) -> Evidence:
+    """`check` in Arb, where any error above 0 refutes. Graphs with equal vectors are fitted once."""
+    rows = np.unique(degree_vectors(case.x), axis=0, return_index=True)[1]
+    predictor = certified.fit(case.model, as_graphs(case.x, "x")[rows], case.y[rows])
+
+    def measure() -> flint.arb:
+        pairs = zip(predictor.at(case.at), max_degrees(case.at).tolist(), strict=True)
+        return certificates.largest(abs(value / truth - 1) for value, truth in pairs)
+
+    return certificates.bounded("error, certified", "0", measure, 0)
+
+
 def _widest_pair(case: Case) -> Case:
     """The two training graphs whose (g, g') are furthest apart in angle, with shared ties."""
     graphs = as_graphs(case.x, "x")
@@ -100,9 +114,11 @@ def converged_networks(case: Case, seed: int) -> Evidence:
 
 
 def evidence(case: Case, seed: int) -> Iterator[Evidence]:
-    yield check(case, "error, ties summed")
+    yield from certificates.settled(check(case, "error, ties summed"), certify, case)
     pair = _widest_pair(case)
-    yield replace(check(replace(case, model=pair.model), "error, ties shared"), origin="ours", panel=None)
+    shared = replace(case, model=pair.model)
+    for found in certificates.settled(check(shared, "error, ties shared"), certify, shared):
+        yield replace(found, origin="ours", panel=None)
     yield replace(check(pair, "rank 2 suffices"), origin="ours", required=False, panel=None)
     yield second_opinion(case, seed)
     pair = replace(pair, at=pair.at[:4])
@@ -166,4 +182,6 @@ CLAIM = Claim(
         _control("paths", "Paths teach (4g + 2g')/5.", nx.path_graph),
     ),
     from_graphs=from_graphs,
+    proofs=("max-readout",),
+    search=Search(certify, cases=200),
 )

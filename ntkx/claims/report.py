@@ -54,9 +54,14 @@ class ClaimReport:
             **describe(self.claim),
             "unmet": [assumption.name for assumption in self.unmet],
             "notes": list(self.notes),
-            "evidence": [_evidence(evidence) for evidence in self.evidence],
+            "evidence": [evidence_fields(evidence) for evidence in self.evidence],
             "controls": [
-                {"name": control.name, "text": control.text, "broke": e.verdict == "fails", **_evidence(e)}
+                {
+                    "name": control.name,
+                    "text": control.text,
+                    "broke": e.verdict == "fails",
+                    **evidence_fields(e),
+                }
                 for control, e in self.controls
             ],
         }
@@ -105,5 +110,5 @@ def describe(claim: Claim) -> dict[str, Any]:
     }
 
 
-def _evidence(evidence: Evidence) -> dict[str, Any]:
+def evidence_fields(evidence: Evidence) -> dict[str, Any]:
     return {field.name: getattr(evidence, field.name) for field in fields(evidence) if field.name != "panel"}

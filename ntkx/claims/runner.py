@@ -24,6 +24,7 @@ def verify(
 ) -> Report:
     """Check `claims`, by default the six core ones, on generated examples or on your data.
 
+    A claim is a name, a conjecture, or the path of a Python file with conjectures.
     `x` (n, d) and `y` (n,) are a table, and `graphs` a list of networkx graphs; with no claim named,
     those that can use the data run. Assumptions named in `drop` are not tested on it.
     `progress(name, done, total)` is called as the claims finish.
@@ -58,7 +59,7 @@ def verify(
 def examine(claim: Claim, case: Case, seed: int, drop: Collection[str] = ()) -> ClaimReport:
     """The report of one claim on one case."""
     if unmet := claim.unmet(case, drop):
-        return ClaimReport(claim, unmet=tuple(unmet), notes=case.notes)
+        return ClaimReport(claim, unmet=tuple(unmet))
     waived = (
         [f"The assumption {a.name} is not met, and was dropped." for a in claim.unmet(case)] if drop else []
     )
@@ -82,7 +83,7 @@ def _table(x: Any, y: Any) -> tuple[Any, Any] | None:
 
 
 def _choose(given: Sequence[Any], table: bool, graphs: bool) -> list[Claim]:
-    names = [name for entry in given for name in (entry if isinstance(entry, list | tuple) else [entry])]
+    names = registry.expand(given)
     claims = list({id(claim): claim for claim in map(registry.load, names or registry.CORE)}.values())
     if not (table or graphs):
         return claims

@@ -4,11 +4,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import networkx as nx
 import numpy as np
+from flint import arb, fmpq
 from hypothesis import strategies as st
 from scipy import sparse
 
-from ntkx.claims.claim import SIGMAS, Assumption, Case, Claim, Control, Evidence, Verdict, at_most, generator
+from ntkx import certified
+from ntkx.claims import certificates
+from ntkx.claims.claim import (
+    SIGMAS,
+    Assumption,
+    Case,
+    Claim,
+    Control,
+    Evidence,
+    Search,
+    Verdict,
+    at_most,
+    generator,
+)
 from ntkx.claims.graph_cases import max_degrees, random_graphs, small_graphs
 from ntkx.claims.measures import FINITE, INFINITE, reference_fit, rows_note, second_opinion, tracking
 from ntkx.data.arrays import EPS, Array
@@ -49,6 +64,19 @@ def check(case: Case) -> Evidence:
     )
 
 
+def certify(case: Case) -> Evidence:
+    """`check` in Arb."""
+    predictor, both = certified.fit(case.model, case.x, case.y), with_doubles(case.at)
+
+    def measure() -> arb:
+        pairs = zip(predictor.at(both), max_degrees(both).tolist(), strict=True)
+        errors, count = [abs(value / truth - 1) for value, truth in pairs], len(both) // 2
+        return -certificates.largest(-a.max(b) for a, b in zip(errors[:count], errors[count:], strict=True))
+
+    title = "error on a graph or its double, certified"
+    return certificates.bounded(title, "≥ 1/3", measure, fmpq(1, 3), side=-1, origin="ours")
+
+
 def larger_graphs(case: Case, seed: int) -> Evidence:
     """The MAPE on graphs of 30 to 39 nodes must exceed that on fresh graphs of the training sizes."""
     predictor, larger = reference_fit(case), random_graphs(generator(seed, "larger"), 32, 30, 39)
@@ -80,7 +108,9 @@ def evidence(case: Case, seed: int) -> Iterator[Evidence]:
     if case.settings.get("generated"):
         yield larger_graphs(case, seed)
     few = replace(case, at=case.at[:4])
-    yield check(few)
+    # The kernel's cost grows with the number of nodes, not of graphs.
+    nodes = int(as_graphs(case.x, "x").sizes.sum())
+    yield from certificates.settled(check(few), certify, few, nodes)
     yield second_opinion(few, seed)
     misses, both = [], with_doubles(few.at)
 
@@ -114,6 +144,8 @@ def from_graphs(graphs: GraphSet, seed: int) -> Case:
 @st.composite
 def strategy(draw: st.DrawFn, dropped: frozenset[str]) -> Case:
     graphs = draw(st.lists(small_graphs(), min_size=1, max_size=6))
+    if "an-edge" in dropped:
+        graphs = [nx.empty_graph(len(graph)) for graph in graphs]
     blocks = draw(st.integers(1, 2))
     biases = [draw(st.sampled_from([0.0, 1.0]))] * blocks + [10.0 if "no-output-bias" in dropped else 0.0]
     model = MaxReadoutGNN() if "sum-readout" in dropped else GNN(blocks, b_std=biases)
@@ -145,4 +177,6 @@ CLAIM = Claim(
         ),
     ),
     from_graphs=from_graphs,
+    proofs=("sum-pooling",),
+    search=Search(certify, violation=lambda found: found.value and -found.value, cases=100),
 )

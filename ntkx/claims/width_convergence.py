@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ntkx.claims import vectors
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, generator, within
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator, within
 from ntkx.claims.measures import INFINITE, reference_fit, sample_rows, second_opinion, tracking
 from ntkx.data.arrays import EPS, rms
 from ntkx.models.base import REFERENCE
@@ -18,6 +18,15 @@ STEPS = 20
 
 def check(case: Case) -> Evidence:
     return tracking("gap to the limit", case, case.settings.get("seed", 0), steps=STEPS)
+
+
+def repeat(case: Case) -> Evidence:
+    """Noise, not rounding, could sway `check`. So it must fail again with two fresh sets of networks."""
+    for fresh in (1, 2):
+        found = check(replace(case, settings={**case.settings, "seed": case.settings.get("seed", 0) + fresh}))
+        if found.verdict != "fails":
+            break
+    return found
 
 
 def closed_form(case: Case) -> Evidence:
@@ -92,4 +101,6 @@ CLAIM = Claim(
     evidence=evidence,
     controls=(Control("initial output kept", "The random initial function is not subtracted.", _uncentred),),
     from_table=lambda x, y, seed: vectors.standardised_case(x, y, seed, radius=x.shape[1] ** 0.5),
+    proofs=("descent",),
+    search=Search(repeat, check, cases=12),
 )

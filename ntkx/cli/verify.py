@@ -16,7 +16,8 @@ def register(app: typer.Typer) -> None:
 
 def verify(
     claims: Annotated[
-        list[str] | None, typer.Argument(metavar="[CLAIM]...", help="By default, the six core claims.")
+        list[str] | None,
+        typer.Argument(metavar="[CLAIM]...", help="Names or .py files. By default, the six core claims."),
     ] = None,
     list_claims: Annotated[bool, typer.Option("--list", help="Show the claims and stop.")] = False,
     seed: options.Seed = 0,
@@ -58,9 +59,10 @@ def verify(
         for warning in caught:
             output.say(f"Note: {warning.message}", error=True)
     with output.progress() as progress:
-        from ntkx.claims import runner
+        from ntkx.claims import files, runner
 
-        report = runner.verify(claims or [], seed=seed, drop=drop or (), progress=progress, **given)
+        with files.users_code():
+            report = runner.verify(claims or [], seed=seed, drop=drop or (), progress=progress, **given)
     if as_json:
         output.print_json(report.to_dict())
     else:
@@ -71,10 +73,11 @@ def verify(
 
 
 def _list(names: list[str] | None, as_json: bool) -> None:
-    from ntkx.claims import registry, report
+    from ntkx.claims import files, registry, report
     from ntkx.records import record
 
-    claims = [registry.load(name) for name in names or registry.NAMES]
+    with files.users_code():
+        claims = [registry.load(name) for name in registry.expand(names or registry.NAMES)]
     if as_json:
         return output.print_json(record(claims=[report.describe(claim) for claim in claims]))
     for claim in claims:

@@ -1,0 +1,65 @@
+"""`ntkx falsify`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ntkx.cli import options, output
+from ntkx.errors import InputError
+
+_STATUS = {"survived": 0, "refuted": 1, "inconclusive": 3}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(falsify)
+
+
+def falsify(
+    claims: Annotated[
+        list[str] | None, typer.Argument(metavar="CLAIM", help="A name, FILE.py or FILE.py::NAME.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="ASSUMPTION", help="Search without this one. Repeatable.")
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Drop each assumption in turn, by default of the six core claims.")
+    ] = False,
+    cases: Annotated[int | None, typer.Option(min=1, metavar="N", help="How many cases to try.")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Search for a small, certified counterexample to a claim or to your own conjecture."""
+    if every and drop:
+        raise InputError("--all drops each assumption in turn. Leave --drop out, or --all.")
+    if not every and len(claims or []) != 1:
+        raise InputError("Name one claim or .py file, or pass --all. `ntkx verify --list` shows the claims.")
+    from ntkx.claims import files, registry
+    from ntkx.falsifier import search
+
+    with output.progress() as progress, files.users_code():
+        entries = registry.expand(claims or registry.CORE)
+        jobs = [(entry, drop or []) for entry in entries]
+        if every:
+            jobs = [(e, d) for e in entries for d in ([], *([a.name] for a in registry.load(e).assumptions))]
+        findings = []
+        for entry, dropped in jobs:
+            progress(" without ".join([registry.load(entry).name, *dropped]), len(findings), len(jobs))
+            findings.append(search.falsify(entry, dropped, seed=seed, cases=cases))
+    _print(findings, every, as_json, seed)
+    # In the table, a counterexample without an assumption is the expected result.
+    outcomes = {finding.outcome for finding in findings if not (every and finding.dropped)}
+    raise typer.Exit(_STATUS[next(o for o in ("refuted", "inconclusive", "survived") if o in outcomes)])
+
+
+def _print(findings: list[Any], every: bool, as_json: bool, seed: int) -> None:
+    from ntkx.records import record
+
+    if as_json:
+        several = record(seed=seed, findings=[finding.fields() for finding in findings])
+        output.print_json(several if every or len(findings) > 1 else findings[0].to_dict())
+    elif every:
+        rows = [(f.claim.name, ", ".join(f.dropped) or "nothing", f.summary) for f in findings]
+        output.print_table(("claim", "dropped", "result"), rows)
+        output.say(f"\nFinding no counterexample is not a proof (seed {seed}).")
+    else:
+        output.say("\n\n".join(map(repr, findings)))

@@ -1,0 +1,1 @@
+"""Search for counterexamples, to the built-in claims and to users' own conjectures."""

@@ -1,0 +1,130 @@
+"""Look for a case that meets a claim's assumptions and breaks its conclusion."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+import hypothesis
+import numpy as np
+from hypothesis.errors import NoSuchExample, Unsatisfiable
+
+from ntkx.claims import registry
+from ntkx.claims.claim import Case, Claim, Evidence
+from ntkx.data.arrays import as_labels, as_points, whole_number
+from ntkx.errors import InputError
+from ntkx.falsifier.finding import Finding
+from ntkx.models.mlp import MLP
+
+# Shrinking may judge this many times the cases of the search. A count keeps it repeatable, unlike a clock.
+SHRINKING = 5
+
+
+class _Stop(BaseException):
+    """Leaves hypothesis at once. It would take an ordinary exception for a failure, and shrink that."""
+
+
+def find(strategy: Any, condition: Callable[[Case], bool], seed: int, cases: int) -> Case | None:
+    """The smallest generated case that meets `condition`, or None. No saved example or profile affects it."""
+    phase = hypothesis.Phase
+    settings = hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=cases,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=(phase.generate, phase.target, phase.shrink),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    with suppress(NoSuchExample, Unsatisfiable):
+        return hypothesis.find(strategy, condition, settings=settings, random=Random(seed))
+    return None
+
+
+class _Hunt:
+    """Judges cases, and keeps the tally until the first that fails, and the latest that does."""
+
+    def __init__(self, claim: Claim, cases: int) -> None:
+        self.claim, self.shrinks_left = claim, SHRINKING * max(cases, claim.search.cases)
+        self.tally: Counter[str] = Counter()
+        self.case: Case | None = None
+        self.evidence: Evidence | None = None
+        self.error: Exception | None = None
+
+    def judge(self, case: Case) -> Evidence:
+        search = self.claim.search
+        found = search.screen(case) if search.screen else None
+        if found is None or found.verdict != "holds":
+            found = (search.certify or self.claim.check)(case)
+        if self.case is None:
+            self.tally[found.verdict] += 1
+        if found.verdict == "fails":
+            self.case, self.evidence = case, found
+        elif self.case is None and (self.evidence is None or found.verdict == "inconclusive"):
+            self.evidence = found
+        return found
+
+    def fails(self, case: Case) -> bool:
+        self.shrinks_left -= self.case is not None
+        if self.shrinks_left < 0:
+            raise _Stop
+        try:
+            found = self.judge(case)
+        except Exception as error:
+            self.error = error
+            raise _Stop from None
+        size = self.claim.search.violation(found)
+        if size is not None and math.isfinite(size):
+            hypothesis.target(float(size))
+        return found.verdict == "fails"
+
+
+def _checked(case: Any, claim: Claim, dropped: tuple[str, ...]) -> Case:
+    """A user's case in the form of the claim's own, with the assumptions tested."""
+    if not isinstance(case, Case):
+        raise InputError(f"case is a {type(case).__name__}. Pass ntkx.Case(model, x, y, at).")
+    own = find(claim.cases(dropped), lambda _: True, 0, 100) or Case()
+    for part in ("model", "x", "y", "at", "beta"):
+        if getattr(case, part) is None and getattr(own, part) is not None:
+            raise InputError(f"The case has no {part}, which {claim.name} needs. Pass ntkx.Case({part}=...).")
+    if isinstance(case.model, MLP) and isinstance(own.x, np.ndarray):
+        x = as_points(case.x, "x")
+        at = None if case.at is None else as_points(case.at, "at", x)
+        beta = None if case.beta is None else as_points(case.beta, "beta", x)[0]
+        case = replace(case, x=x, y=as_labels(case.y, len(x)), at=at, beta=beta)
+    if unmet := claim.unmet(case, dropped):
+        raise InputError(f"The case does not meet {unmet[0].name} ({unmet[0].text}). Drop that assumption.")
+    return case
+
+
+def falsify(
+    claim: str | Claim,
+    drop: Collection[str] = (),
+    *,
+    seed: int = 0,
+    cases: int | None = None,
+    case: Case | None = None,
+) -> Finding:
+    """Search for a counterexample to `claim` without the assumptions in `drop`, then shrink it.
+
+    `claim` is a name, a conjecture, or the path of a file with one. `cases` is how many to try; each claim
+    has its own default. With `case`, that one case is judged and there is no search.
+    """
+    loaded, seed = registry.load(claim), whole_number(seed, "seed", 0)
+    dropped = (drop,) if isinstance(drop, str) else tuple(dict.fromkeys(drop))
+    count = loaded.search.cases if cases is None else whole_number(cases, "cases")
+    strategy, hunt = loaded.cases(dropped), _Hunt(loaded, count)
+    if case is None:
+        # hypothesis ends by replaying the smallest case, so that is the one that the hunt keeps.
+        with suppress(_Stop):
+            find(strategy, hunt.fails, seed, count)
+        if hunt.error:
+            raise hunt.error
+    else:
+        hunt.judge(_checked(case, loaded, dropped))
+    reference = None if isinstance(claim, Claim) else str(claim)
+    tried, undecided = hunt.tally.total(), hunt.tally.total() - hunt.tally["holds"] - hunt.tally["fails"]
+    return Finding(loaded, reference, dropped, seed, tried, undecided, hunt.case, hunt.evidence)
