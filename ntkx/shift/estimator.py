@@ -114,7 +114,8 @@ class ShiftRegressor(_Base):
         options = self.get_params(deep=False)
         options["seed"] = _seed(options.pop("random_state"))
         settings = checked(**options)
-        scaling, points, labels = read_training(*self._training(X, y), settings, column_names(X))
+        inputs, targets = self._training(X, y)
+        scaling, points, labels = read_training(inputs, targets, settings, column_names(X))
         if points.ndim != 2:
             raise InputError("The estimator takes a table. For graphs or images, call ntkx.shift.learn.")
         z = scaling.apply(points, "X")

@@ -37,7 +37,7 @@ def multinomial_series(degrees: Sequence[int], unit: float = 1.0) -> tuple[float
     kernel = Polynomial([0, unit])
     for degree in degrees:
         kernel = Polynomial(np.ones(degree + 1))(kernel)
-    return tuple(kernel.coef.tolist())
+    return tuple(map(float, kernel.coef))
 
 
 @dataclass(frozen=True, eq=False)

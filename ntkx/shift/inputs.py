@@ -49,7 +49,7 @@ class Scaling:
 
     def with_test(self, x: Any, x_test: Any) -> "Scaling":
         """A column that is constant in training has no scale but the test rows' departure from it."""
-        if self.mean is None:
+        if self.mean is None or self.scale is None:
             return self
         with np.errstate(over="ignore"):
             departure = np.abs(x_test - self.mean).max(axis=0)
