@@ -50,7 +50,7 @@ def train(
         output.print_json(record(checkpoint=str(path), loss=trained.loss, **asdict(trained.settings)))
     else:
         output.say(
-            f"{path} holds {model} after {trained.step} steps. Score it with `ntkx pmp evaluate --checkpoint`."
+            f"{path} holds {model} after {trained.step} steps. Pass it to `pmp evaluate` as --checkpoint."
         )
 
 

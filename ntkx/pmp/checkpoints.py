@@ -75,7 +75,7 @@ def read(path: str | os.PathLike[str]) -> Model:
     except (InputError, KeyError, TypeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).split(". ")[0]
         raise InputError(
-            f"{os.fspath(path)!r} is not a usable checkpoint: {cause}. Restore it from a copy, or train again."
+            f"{os.fspath(path)!r} is not a usable checkpoint: {cause}. Restore it, or train again."
         ) from None
 
 

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from ntkx.data.arrays import as_floats, whole_number
-from ntkx.data.graphs import as_graphs
 from ntkx.errors import InputError
 from ntkx.pmp.memory import NO_LINK, Memory, first_memory
 from ntkx.pmp.networks import Dense, Encoder, Operator, Processor
@@ -39,6 +38,9 @@ def links_of(graph: Any) -> np.ndarray:
 
     Nodes are numbered in the graph's own order, and messages follow the arrows.
     """
+    # The range-minimum task needs no networkx, which takes a second to import.
+    from ntkx.data.graphs import as_graphs
+
     graphs = as_graphs(graph, "graph").graphs
     if len(graphs) > 1:
         raise InputError(f"graph holds {len(graphs)} graphs, and a memory belongs to one. Pass one graph.")
@@ -92,7 +94,7 @@ class PersistentLayer(eqx.Module):
         self.hint = bool(hint)
 
     def start(self, links: Any, features: Any, *, slots: int, rounds: int) -> Memory:
-        """Version 0 of a memory with room for `slots` states, from `links_of(graph)` and (nodes, features)."""
+        """Version 0 of a memory of `slots` states, from `links_of(graph)` and (nodes, features)."""
         links = _checked_links(links)
         features = self._checked_features(features, len(links))
         slots = whole_number(slots, "slots", len(links))

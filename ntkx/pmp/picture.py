@@ -49,7 +49,7 @@ def draw_memory(
     columns, places = 2 if size <= 6 else 1, _places(memory, task.tree(size))
     rows = -(-(len(panels) + 1) // columns)
     with render.style():
-        width = max(4.2, 0.9 * size, 0.2 * size * (1 + np.bincount(memory.entity[: memory.used]).max()))
+        width = max(4.2, 0.9 * size, 0.15 * size * (1 + np.bincount(memory.entity[: memory.used]).max()))
         figure = Figure(figsize=(width * columns, 0.5 * (task.depth(size) + 2) * rows), layout="constrained")
         for index, (title, time, bright) in enumerate(panels, 1):
             _draw_states(

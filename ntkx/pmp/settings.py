@@ -1,4 +1,4 @@
-"""What a training run is given. It imports no JAX, so the command line can show the defaults."""
+"""The names of the models, and what a training run is given."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ PERSISTENT = MODELS[:2]
 
 @dataclass(frozen=True)
 class Settings:
-    """Each step draws `batch` fresh episodes of `size` elements, with `updates` updates and as many queries."""
+    """Each step draws `batch` new episodes of `size` elements, `updates` updates and as many queries."""
 
     model: str = "pmp"
     size: int = 5

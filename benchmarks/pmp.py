@@ -1,0 +1,138 @@
+"""Train the five models of ntkx.pmp over three seeds, and make the tables and figures of docs/pmp.md.
+
+    python benchmarks/pmp.py FOLDER
+
+Checkpoints go to FOLDER, and finished ones are reused. Every model is scored on the same episodes.
+The scores go to benchmarks/results/pmp.json, the pictures to docs/img/, and the tables to the output.
+"""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from ntkx import pmp
+from ntkx.cli import output
+from ntkx.drawing import render
+from ntkx.drawing.panel import Panel, Series
+from ntkx.pmp.settings import MODELS, PERSISTENT
+from ntkx.records import record, write_atomically
+
+ROOT = Path(__file__).parents[1]
+SEEDS, SIZES, TABLED = (0, 1, 2), (5, 7, 10, 15, 20), (5, 10, 20)
+
+
+def measure(folder):
+    """{(model, size): the evaluation of each training seed}, with as many updates as elements."""
+    scores = {}
+    with output.progress() as progress:
+        for name in MODELS:
+            trained = [
+                pmp.train(name, seed=seed, checkpoint=folder / f"{name}-{seed}.npz", progress=progress)
+                for seed in SEEDS
+            ]
+            for size in SIZES:
+                scores[name, size] = [pmp.evaluate(model, size=size, updates=size) for model in trained]
+    return scores
+
+
+def column(runs, key):
+    return np.array([getattr(run, key) for run in runs], float)
+
+
+def cell(runs, key):
+    """The mean over seeds in percent, and their range if they differ."""
+    mean, low, high = (f"{100 * summary(column(runs, key)):.1f}" for summary in (np.mean, np.min, np.max))
+    return mean if low == high else f"{mean} ({low}–{high})"
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(row), "|")
+    print()
+
+
+def print_tables(scores):
+    sizes = [f"{size} elements" for size in TABLED]
+    for key in ("accuracy", "accuracy_changed"):
+        rows = [[f"`{name}`", *(cell(scores[name, size], key) for size in TABLED)] for name in MODELS]
+        floor = [cell(scores["pmp", size], "accuracy_ignoring_history") for size in TABLED]
+        print_table([f"`{key}`, %", *sizes], rows + [["ignoring history", *floor]] * (key == "accuracy"))
+    rows = []
+    for name in PERSISTENT:
+        runs = [scores[name, size] for size in TABLED]
+        for key in ("mask_accuracy", "value_accuracy"):
+            rows.append([f"`{name}`: `{key}`, %", *(cell(some, key) for some in runs)])
+        for key, form in (("states_used", ".1f"), ("overflows", ".0f")):
+            rows.append([f"`{name}`: `{key}`", *(format(column(some, key).mean(), form) for some in runs)])
+    first = [scores["pmp", size][0] for size in TABLED]
+    rows.append(["States of the exact tree", *(f"{run.states_teacher:.1f}" for run in first)])
+    rows.append(["States if every version were copied whole", *(str((2 * n - 1) * (n + 1)) for n in TABLED)])
+    print_table(["Memory", *sizes], rows)
+
+
+def curve(name, x, values):
+    """The mean and standard error of (seeds, points)."""
+    return Series(name, x, values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values)))
+
+
+def by_size(scores):
+    def across(name, key):
+        return np.array([column(scores[name, size], key) for size in SIZES]).T
+
+    floor = Series("ignoring history", SIZES, across("pmp", "accuracy_ignoring_history")[0], style="guide")
+    xlabel = "elements, and updates (trained on 5)"
+    return [
+        Panel(xlabel, ylabel, (*(curve(name, SIZES, across(name, key)) for name in MODELS), *guides))
+        for key, ylabel, guides in (
+            ("accuracy", "accuracy", [floor]),
+            ("accuracy_changed", "accuracy on changed answers", []),
+        )
+    ]
+
+
+def by_age(scores):
+    panels = []
+    for size in (10, 20):
+        own = scores["pmp", size][0].panel()
+        curves = [
+            curve(name, range(size + 1), column(scores[name, size], "accuracy_by_age")) for name in MODELS
+        ]
+        panels.append(Panel(own.xlabel, own.ylabel, (*curves, own.series[-1]), title=own.title))
+    return panels
+
+
+def with_one_legend(panels):
+    """The curves fill the axes, so the legend goes below them."""
+    figure = render.figure(panels)
+    legend = figure.axes[0].get_legend()
+    with render.style():
+        labels = [text.get_text() for text in legend.get_texts()]
+        figure.legend(legend.legend_handles, labels, loc="outside lower center", ncols=len(labels))
+    for ax in figure.axes:
+        ax.get_legend().remove()
+        ax.set_ylim(0, 1.03)
+        ax.locator_params(axis="x", integer=True)
+    return figure
+
+
+def main(folder):
+    scores = measure(folder)
+    runs = [asdict(run) for some in scores.values() for run in some]
+    write_atomically(ROOT / "benchmarks/results/pmp.json", json.dumps(record(runs=runs)).encode() + b"\n")
+    pictures = {
+        "size": with_one_legend(by_size(scores)),
+        "age": with_one_legend(by_age(scores)),
+        "memory": pmp.draw_memory(folder / "pmp-0.npz"),
+    }
+    for name, picture in pictures.items():
+        write_atomically(ROOT / f"docs/img/pmp-{name}.png", render.png(picture))
+    print_tables(scores)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))
