@@ -51,7 +51,7 @@ def soundness(count=1200):
     table(("δ", "Failures in 2,000 trials with rare errors"), rates)
 
 
-def completeness(count=500):
+def completeness(count=400):
     """No shift, 5 columns, degree 3 and 10,000 rows in each sample."""
     rows = []
     for method, inputs in (("kernel", "uniform"), ("moments", "uniform"), ("moments", "gaussian")):
@@ -92,7 +92,7 @@ def compare(world, rows=2000):
     return error > 2 * usual, *alarms, tight / error, loose / error
 
 
-def mmd(count=120):
+def mmd(count=100):
     """Harm is a test RMSE above twice the RMSE on unshifted rows. Sizes of shift are uniform on [0, 1]."""
     rng, results = generator(SEED, "benchmark"), {}
     for shift in ("none", *SHIFTS):

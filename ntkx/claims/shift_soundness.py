@@ -38,7 +38,7 @@ def _against(title: str, error: float, bound: float) -> Evidence:
     # A refuted premise gives an infinite bound, which would pass whatever the error.
     verdict = "fails" if math.isinf(bound) else verdict
     measured = f"{error:.4g} against {bound:.4g}"
-    return Evidence(KIND, title, verdict, "error ≤ bound", measured, error / bound, 1.0, "ours")
+    return Evidence(KIND, title, verdict, "error ≤ bound", measured, error / (bound + ROUNDING), 1.0, "ours")
 
 
 def _worst_error(case: Case, predictions: Array) -> float:

@@ -116,6 +116,8 @@ def _read(
     from ntkx.data.tables.names import key, listing
 
     own = [] if predictions is None else [predictions]
+    if own and key(own[0]) == key(target):
+        raise InputError("--predictions names the label column. Name the column with your model's output.")
     known, absent = _without(train, [*ignore, *own], form)
     try:
         new, also_absent = _without(test, ignore, form)
@@ -131,8 +133,6 @@ def _read(
             output.say(f"Note: {table.path!r}: {note}", error=True)
     if unused := new.others([*names, target, *own]):
         output.say(f"Note: only the test table has {listing(unused)}, which is not used.", error=True)
-    if own and key(own[0]) == key(target):
-        raise InputError("--predictions names the label column. Name the column with your model's output.")
     return names, x, y, new
 
 
