@@ -40,7 +40,11 @@ with_bias = proof.equal(
     ((8 * sqrt(3) + 3) * pi - 6) / (12 * pi - 6),
     r"f(\sqrt{3})",
 )
-proof.positive("This is short of the target √3 by more than 1/4.", sqrt(3) - with_bias - Rational(1, 4))
+proof.positive(
+    "This is short of the target √3 by more than 1/4.",
+    sqrt(3) - with_bias - Rational(1, 4),
+    r"\sqrt{3} - f(\sqrt{3}) - 1/4",
+)
 
 proof.section("With two hidden layers")
 proof.say("Take d = 2 and no bias. The inputs are (1, 0), (−1, 0), (0, 1) and (0, −1), and β = (1, 0).")
@@ -66,21 +70,23 @@ same, across = proof.equal(
     "Write k(θ) for the NTK of unit inputs. At the angles 0 and π it is",
     [deep(0), deep(pi)],
     [Rational(3, 8), 1 / (8 * pi)],
-    r"\big(k(0), k(\pi)\big)",
+    r"(k(0), k(\pi))",
 )
-weight = proof.equal(
-    "The inputs (0, ±1) are equally far from (±1, 0). So the coefficients (c, −c, 0, 0) fit all four labels, "
-    "where c = 1/(k(0) − k(π)).",
-    1 / (same - across),
-    8 * pi / (3 * pi - 1),
-    "c",
+weight = proof.define("Let", "c", 1 / (same - across))
+angles = Matrix([[0, 2, 1, 1], [2, 0, 1, 1], [1, 1, 0, 2], [1, 1, 2, 0]]) * pi / 2
+proof.equal(
+    "The coefficients α = (c, −c, 0, 0) fit all four labels.",
+    angles.applyfunc(deep) * Matrix([weight, -weight, 0, 0]),
+    [1, -1, 0, 0],
+    r"K \alpha",
 )
-with_depth = proof.define(
-    "The input (1, 1) has length √2, and the angles π/4 and 3π/4 to (1, 0) and (−1, 0).",
-    "f(1, 1)",
-    sqrt(2) * weight * (deep(pi / 4) - deep(3 * pi / 4)),
+with_depth = sqrt(2) * weight * (deep(pi / 4) - deep(3 * pi / 4))
+proof.positive(
+    "The input (1, 1) has length √2, and the angles π/4 and 3π/4 to (1, 0) and (−1, 0). Its prediction is "
+    "short of the target 1 by more than 1/5.",
+    Rational(4, 5) - with_depth,
+    r"4/5 - \sqrt{2} \, c \, (k(\pi/4) - k(3\pi/4))",
 )
-proof.positive("This is short of the target 1 by more than 1/10.", 1 - with_depth - Rational(1, 10))
 proof.assume(
     "In both cases, any coefficients that fit the labels give the predictor.",
     "the Cauchy–Schwarz inequality for a positive semi-definite kernel",

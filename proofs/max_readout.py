@@ -30,7 +30,7 @@ mass = proof.integral(
     Rational(1, 2),
 )
 moment = proof.integral(
-    "and the second moment",
+    "It contributes this much to the mean of w²:",
     Integral(w**2 * density, (w, 0, oo)),
     erf(w / sqrt(2)) / 2 - w * density,
     Rational(1, 2),
@@ -86,6 +86,7 @@ proof.nonzero(
     "Its determinant is not 0, so graphs span R⁴, and R² too. The predictor is therefore right on all graphs "
     "exactly when Pe = e, that is when e is in the span. Spanning R⁴ is sufficient.",
     vectors.det(),
+    r"\det V",
 )
 short, longer = (Matrix(vector(nx.disjoint_union(nx.path_graph(n), nx.empty_graph(1)))) for n in (3, 4))
 proof.equal(

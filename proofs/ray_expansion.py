@@ -33,9 +33,9 @@ kernel = proof.equal(
     r"\Theta",
 )
 ray, point = Matrix([1, 0, eps * sigma]), Matrix([u, sqrt(rho**2 - sigma**2), sigma])
-dot = proof.equal("For (v, εσ) and (x, σ),", ray.dot(point), u + eps * sigma**2, "p")
+dot = proof.equal("The dot product of (v, εσ) and (x, σ) is", ray.dot(point), u + eps * sigma**2, "p")
 area = proof.equal(
-    "and",
+    "The squared area is the product of the squared lengths, less p².",
     ray.dot(ray) * point.dot(point) - dot**2,
     rho**2 - 2 * eps * u * sigma**2 + eps**2 * sigma**2 * (u**2 + rho**2 - sigma**2),
     "s^2",
@@ -75,13 +75,13 @@ proof.assume(
 
 proof.section("The coefficients")
 limit = proof.equal(
-    "Each input adds α times this to the limit slope β,",
+    "Each input adds α times this to the limit slope β.",
     F.subs(eps, 0),
     (rho + u * (pi + 2 * atan(u / rho))) / (2 * pi * d),
     "F(0)",
 )
 coefficient = proof.equal(
-    "and α times this to C.",
+    "It adds α times this to C.",
     -F.diff(eps).diff(eps).subs(eps, 0) / 2,
     -(sigma**2) * (rho**4 + 3 * rho**2 * sigma**2 - rho**2 * u**2 + sigma**2 * u**2) / (4 * pi * d * rho**3),
     "-F''(0) / 2",

@@ -32,7 +32,7 @@ def gradient(point):
     return Matrix([output.diff(parameter) for parameter in (c, w1, w2)])
 
 
-proof.equal(
+product = proof.equal(
     "A unit contributes only if it is active on both inputs. For w = r (cos φ, sin φ), the gradients in c "
     "and w then have the product",
     gradient(x).dot(gradient(z)).subs({w1: r * cos(phi), w2: r * sin(phi)}),
@@ -48,12 +48,12 @@ proof.assume(
 
 proof.section("The Gaussian integrals")
 bell = exp(-(r**2) / 2)
-mass = proof.integral("The radius has mass 1,", Integral(r * bell, (r, 0, oo)), -bell, 1)
-moment = proof.integral("and second moment 2.", Integral(r**3 * bell, (r, 0, oo)), -(r**2 + 2) * bell, 2)
+mass = proof.integral("The radius has mass 1.", Integral(r * bell, (r, 0, oo)), -bell, 1)
+moment = proof.integral("Its mean square is 2.", Integral(r**3 * bell, (r, 0, oo)), -(r**2 + 2) * bell, 2)
 wedge = (phi, theta - pi / 2, pi / 2)
 opening = proof.integral("The wedge of active units has the angle", Integral(1, wedge), phi, pi - theta)
 overlap = proof.integral(
-    "and over it",
+    "Over that wedge, the two cosines integrate to",
     Integral(cos(phi) * cos(phi - theta), wedge),
     phi * cos(theta) / 2 + sin(2 * phi - theta) / 4,
     (sin(theta) + (pi - theta) * cos(theta)) / 2,
@@ -62,7 +62,7 @@ overlap = proof.integral(
 proof.section("The kernel")
 nngp = proof.equal(
     "The output weights contribute the NNGP kernel.",
-    a * b / d * moment * overlap / (2 * pi),
+    product.subs({c: 0, r**2: moment, cos(phi) * cos(phi - theta): overlap}) / (2 * pi),
     a * b * (sin(theta) + (pi - theta) * cos(theta)) / (2 * pi * d),
     r"\Sigma",
 )
@@ -74,7 +74,7 @@ active = proof.equal(
 )
 ntk = proof.equal(
     "The hidden weights add P x·z/d.",
-    nngp + active * x.dot(z) / d,
+    nngp + active * product.subs({r: 0, c**2: 1}),
     a * b * (sin(theta) + 2 * (pi - theta) * cos(theta)) / (2 * pi * d),
     r"\Theta",
 )

@@ -1,7 +1,7 @@
 """Sum pooling cannot represent the largest degree."""
 
 import networkx as nx
-from sympy import Function, Matrix, Rational, diag, symbols
+from sympy import Function, Matrix, diag, symbols
 
 import ntkx
 from ntkx.proving.proof import Proof
@@ -50,22 +50,19 @@ gap = proof.equal(
     1,
     "2 e_1 - e_2 - 2 e_3 + e_4",
 )
-proof.equal(
-    "Dividing by the sum of the absolute coefficients, the largest error is at least",
-    gap / sum(map(abs, combination)),
-    Rational(1, 6),
-    r"\frac{1}{2 + 1 + 2 + 1}",
-)
 
 proof.section("Without an output bias")
 doubled = proof.equal(
     "Let r be the output over the largest degree. The relative errors on a graph and on two copies are r − 1 "
-    "and 2r − 1. Three times the larger is at least",
+    "and 2r − 1. They meet",
     (2 * r - 1) - 2 * (r - 1),
     1,
     "(2r - 1) - 2 (r - 1)",
 )
-proof.assume("Both bounds follow from their identities.", "the triangle inequality")
+proof.assume(
+    "So the larger is at least 1/3. Likewise, one of the four errors above is at least 1/6.",
+    "the triangle inequality",
+)
 proof.say("A non-linear function after the sum is outside this proof.")
 
 proof.section("Against the code")

@@ -71,7 +71,7 @@ def test_every_claim_holds_without_a_fault():
     report = ntkx.verify()
     assert [(claim.name, claim.verdict) for claim in report.claims] == [(n, "holds") for n in registry.CORE]
     for claim in report.claims:
-        assert {"infinite-width", "finite-width"} <= {evidence.kind for evidence in claim.evidence}
+        assert {"infinite-width", "finite-width", "proof"} <= {evidence.kind for evidence in claim.evidence}
         assert claim.controls
     exponent = next(e for e in report["width-convergence"].evidence if e.title == "width exponent")
     assert exponent.value == pytest.approx(-0.5, abs=0.1)

@@ -95,7 +95,7 @@ class _Recursion:
 
     def _through(self, x: Item, z: Item, far: bool, left: Table, right: Table) -> tuple[Table, Table]:
         """Both kernels between nodes after the last activation. An empty `left` is filled on the way."""
-        cov = [
+        cov: Table = [
             [sum(a * b for a, b in zip(u, v, strict=True)) / len(u) for v in z.features] for u in x.features
         ]
         ntk: Table = [[0] * len(z.features) for _ in x.features]

@@ -101,7 +101,7 @@ def _exact_opposites_span(x: list[list[Any]]) -> bool:
 def certify(case: Case) -> Evidence:
     """`check` in Arb, where any error above 0 refutes. Labels that are linear to rounding are made exact."""
     x, at, (beta,) = (inputs.rows(np.atleast_2d(part), "x") for part in (case.x, case.at, case.beta))
-    labels = [np.dot(row, beta) for row in x] if vectors.LINEAR_TARGET.test(case) else case.y
+    labels = np.array(x) @ np.array(beta) if vectors.LINEAR_TARGET.test(case) else case.y
 
     def measure() -> arb:
         return certificates.largest(certificates.linear_errors(predictor, at, beta))

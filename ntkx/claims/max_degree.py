@@ -86,7 +86,7 @@ def converged_networks(case: Case, seed: int) -> Evidence:
     So a network's error is the kernel's interpolation of its own training residual, and no more.
     """
     title, predictor, truth = "converged networks", reference_fit(case), max_degrees(case.at)
-    lr, steps = predictor.max_lr / 4, min(int(40 * predictor.condition), 5000)
+    lr, steps = predictor.max_lr / 4, min(int(40 * predictor.condition), 20_000)
     reach = np.abs(predictor.solver.solve(case.model.kernel(case.x, case.at))).sum(axis=0) / truth
     misses, tolerances = [], []
     for width in (32, 256):

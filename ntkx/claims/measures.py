@@ -105,15 +105,22 @@ def tracking(
     if not expected.any():
         return Evidence(FINITE, title, "inconclusive", predicted, "the limit is 0")
     center = case.settings.get("center", True)
-    for count in (seeds, 4 * seeds):
+
+    def observe(batch: int) -> Array:
+        numbers = range(batch * seeds, (batch + 1) * seeds)
+        runs = (
+            train(case.model, x, kernel.y, m, lr, steps, numbers, seed=seed, center=center) for m in widths
+        )
+        return np.stack([finite(run) if finite else run.predict(case.at) for run in runs])
+
+    observed: list[Array] = []
+    # The repeat adds batches of the same shape, so it compiles nothing new.
+    for batches in ([0], [1, 2, 3]):
         try:
-            runs = (
-                train(case.model, x, kernel.y, m, lr, steps, count, seed=seed, center=center) for m in widths
-            )
-            observed = np.stack([finite(run) if finite else run.predict(case.at) for run in runs])
+            observed += map(observe, batches)
         except DivergedError as error:
             return Evidence(FINITE, title, "inconclusive", predicted, "diverged", details={"why": str(error)})
-        result = Comparison.of(widths, observed, expected, lr, steps)
+        result = Comparison.of(widths, np.concatenate(observed, axis=1), expected, lr, steps)
         if (verdict := judge(result)) != "inconclusive":
             break
     return Evidence(

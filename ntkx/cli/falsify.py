@@ -41,7 +41,7 @@ def falsify(
         jobs = [(entry, drop or []) for entry in entries]
         if every:
             jobs = [(e, d) for e in entries for d in ([], *([a.name] for a in registry.load(e).assumptions))]
-        findings = []
+        findings: list[Any] = []
         for entry, dropped in jobs:
             progress(" without ".join([registry.load(entry).name, *dropped]), len(findings), len(jobs))
             findings.append(search.falsify(entry, dropped, seed=seed, cases=cases))

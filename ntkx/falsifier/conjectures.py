@@ -107,20 +107,19 @@ def _evidence(claim: Claim, case: Case, seed: int) -> Iterator[Evidence]:
     found = search.falsify(claim, seed=seed)
     verdicts: dict[str, Verdict] = {"refuted": "fails", "survived": "holds", "inconclusive": "inconclusive"}
     verdict = verdicts[found.outcome]
-    yield Evidence(
-        INFINITE, "generated cases", verdict, "no counterexample", found.summary, details=found.fields()
-    )
+    measured = found.summary + ("; `ntkx falsify` shows it" if found.case else "")
+    details = {key: found.fields()[key] for key in ("tried", "undecided", "counterexample")}
+    yield Evidence(INFINITE, "generated cases", verdict, "no counterexample", measured, details=details)
     if verdict == "holds" and case.at is not None:
         small = replace(case, y=np.asarray(case.y, float))
-        gap = tracking("networks against the limit", small, seed, widths=(32, 128, 512))
+        gap = tracking("networks against the limit", small, seed, widths=(16, 64, 256), steps=8)
         # This ties f to real networks. It is not about the conjecture, so it cannot refute it.
         yield replace(gap, verdict="holds" if gap.verdict == "holds" else "inconclusive", required=False)
 
 
 def _example(claim: Claim, seed: int) -> Case:
     """The largest of a few generated cases, since the first are trivial."""
-    seen: list[Case] = []
-    search.find(claim.cases(), lambda case: bool(seen.append(case)), seed, 20)  # type: ignore[func-returns-value]
+    seen = search.sample(claim, (), seed, 20)
     if not seen:
         raise InputError(f"{claim.source}: no generated case meets the assumptions. Generate cases that do.")
     return max(seen, key=lambda case: np.count_nonzero(case.y))

@@ -1,5 +1,6 @@
 """The numbers that a conjecture computes with: fractions or balls, whose comparisons are rigorous."""
 
+import math
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -30,7 +31,7 @@ def lifted(value: Any) -> Number:
     exact = number(value)
     if isinstance(value, float | np.floating) and isinstance(exact, fmpq):
         digits = bin(abs(int(exact.p)))[2:].rstrip("0")
-        if len(digits) > 40:
+        if len(digits) > 30:
             return arb(float(value), abs(float(value)) * 2.0**-40)
     return exact
 
@@ -45,11 +46,11 @@ def _binary(combine: Callable[[Any, Any], Any]) -> Callable[["Real", Any], Any]:
     return method
 
 
-def _power(base: Number, exponent: Number) -> "Real":
+def _power(base: Any, exponent: Any) -> "Real":
     whole = isinstance(exponent, fmpq) and exponent.q == 1
     if whole and isinstance(base, arb) and exponent > 0:
         # Arb's own power is undefined on a ball that contains 0.
-        return Real(np.prod([base] * int(exponent)))
+        return Real(math.prod([base] * int(exponent)))
     return Real(base ** int(exponent) if whole else arb(base) ** arb(exponent))
 
 

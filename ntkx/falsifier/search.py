@@ -44,6 +44,18 @@ def find(strategy: Any, condition: Callable[[Case], bool], seed: int, cases: int
     return None
 
 
+def sample(claim: Claim, dropped: Collection[str], seed: int, count: int) -> list[Case]:
+    """Up to `count` generated cases."""
+    seen: list[Case] = []
+
+    def keep(case: Case) -> bool:
+        seen.append(case)
+        return False
+
+    find(claim.cases(dropped), keep, seed, count)
+    return seen
+
+
 class _Hunt:
     """Judges cases, and keeps the tally until the first that fails, and the latest that does."""
 
@@ -86,7 +98,7 @@ def _checked(case: Any, claim: Claim, dropped: tuple[str, ...]) -> Case:
     """A user's case in the form of the claim's own, with the assumptions tested."""
     if not isinstance(case, Case):
         raise InputError(f"case is a {type(case).__name__}. Pass ntkx.Case(model, x, y, at).")
-    own = find(claim.cases(dropped), lambda _: True, 0, 100) or Case()
+    own = next(iter(sample(claim, dropped, 0, 1)), Case())
     for part in ("model", "x", "y", "at", "beta"):
         if getattr(case, part) is None and getattr(own, part) is not None:
             raise InputError(f"The case has no {part}, which {claim.name} needs. Pass ntkx.Case({part}=...).")

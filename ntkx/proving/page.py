@@ -18,7 +18,7 @@ def file_name(name: str, suffix: str = ".md") -> str:
 
 
 def _prose(text: str) -> str:
-    return re.sub(r"([\\*_<>|$\[\]])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\*_|$\[\]]|<(?! ))", r"\\\1", " ".join(text.split()))
 
 
 def _formula(shown: Iterable[Any]) -> str:
@@ -30,7 +30,14 @@ def _formula(shown: Iterable[Any]) -> str:
 def plain_formula(shown: Iterable[Any]) -> str:
     """The same formula on one line, for a terminal."""
     text = " ".join(" ".join(str(part).split()) for part in shown)
-    for latex, plain in ((r"\Big", ""), (r"\ge", "≥"), (r"\ne ", "≠ "), (r"\mathrm", ""), ("\\", "")):
+    for latex, plain in (
+        (r"\Big", ""),
+        (r"\,", ""),
+        (r"\ge", "≥"),
+        (r"\ne ", "≠ "),
+        (r"\mathrm", ""),
+        ("\\", ""),
+    ):
         text = text.replace(latex, plain)
     return text
 

@@ -80,15 +80,15 @@ class Proof:
         self._checked(text, (integral, *bracket, value), failure)
         return value
 
-    def positive(self, text: str, value: Any) -> None:
+    def positive(self, text: str, value: Any, name: str | None = None) -> None:
         """Check value > 0 for all values that the symbols' assumptions allow."""
-        self._sign(text, value, "positive", "> 0")
+        self._sign(text, value, "positive", "> 0", name)
 
-    def nonnegative(self, text: str, value: Any) -> None:
-        self._sign(text, value, "nonnegative", r"\ge 0")
+    def nonnegative(self, text: str, value: Any, name: str | None = None) -> None:
+        self._sign(text, value, "nonnegative", r"\ge 0", name)
 
-    def nonzero(self, text: str, value: Any) -> None:
-        self._sign(text, value, "nonzero", r"\ne 0")
+    def nonzero(self, text: str, value: Any, name: str | None = None) -> None:
+        self._sign(text, value, "nonzero", r"\ne 0", name)
 
     def assume(self, text: str, rests_on: str) -> None:
         """A step that sympy does not check, with the standard result that justifies it."""
@@ -124,9 +124,9 @@ class Proof:
 
         self.steps.append(Step("numerical", text, compare=compare))
 
-    def _sign(self, text: str, value: Any, quality: str, relation: str) -> None:
+    def _sign(self, text: str, value: Any, quality: str, relation: str, name: str | None) -> None:
         value = decide.exact(value)
-        self._checked(text, (value, relation), decide.why_not(quality, value))
+        self._checked(text, (name or value, relation), decide.why_not(quality, value))
 
     def _checked(self, text: str, shown: tuple[Any, ...], failure: str | None) -> None:
         self.steps.append(Step("checked", text, shown, failure=failure))
