@@ -13,6 +13,7 @@ import platform
 import resource
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -43,6 +44,7 @@ def points(peer: bool, gram: bool) -> Work:
 def molecules(folder: str | None, distinct: bool) -> list[nx.Graph]:
     """A TU data set with one-hot node labels, or else 188 random trees of MUTAG's sizes."""
     rng = np.random.default_rng(0)
+    warnings.filterwarnings("ignore", ".*did not use")
     graphs = (
         read_graphs(folder) if folder else [nx.random_labeled_tree(10 + i % 19, seed=i) for i in range(188)]
     )
@@ -114,7 +116,7 @@ def errors() -> list[float]:
     """The worst error of each engine against 60 digits, relative to the largest entry."""
     rng, worst = np.random.default_rng(0), [0.0, 0.0]
     angles = np.concatenate([[0], np.logspace(-16, 0, 65), np.linspace(0.05, np.pi / 2, 40)])
-    for net in (ntkx.MLP(depth, w_std=1.4, b_std=bias) for depth in (1, 3, 10) for bias in (0, 0.5)):
+    for net in (ntkx.MLP(depth, w_std=1.4, b_std=bias) for depth in (1, 3, 5) for bias in (0, 0.5)):
         for d in (2, 16):
             u, v = np.linalg.qr(rng.standard_normal((d, 2)))[0].T
             ring = np.outer(np.cos(angles), u) + np.outer(np.sin(angles), v)
@@ -148,9 +150,8 @@ def main() -> None:
     )
     parser.add_argument("--large", action="store_true", help="time fits of 5,000 and 50,000 points instead")
     options = parser.parse_args()
-    print(
-        f"{threads.cores()} cores, {platform.machine()}, Python {platform.python_version()}, JAX {jax.__version__}\n"
-    )
+    software = f"Python {platform.python_version()}, JAX {jax.__version__}"
+    print(f"{threads.cores()} cores, {platform.machine()}, {software}\n")
     if options.large:
         print(
             "| Points | Fit | Iterations | Residual | Predictions | Time | Peak memory |\n" + "|---" * 7 + "|"

@@ -5,7 +5,6 @@ import os
 import platform
 import uuid
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,15 @@ from ntkx.errors import InputError
 
 
 def versions() -> dict[str, str]:
+    from importlib.metadata import version
+
     packages = ("jax", "neural-tangents", "numpy", "scipy", "networkx", "sympy", "hypothesis")
     return {"ntkx": __version__, "python": platform.python_version(), **{p: version(p) for p in packages}}
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters written as escapes."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
 def plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,3 +12,6 @@ Decimal = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The worksheet of an xlsx file.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
+Target = Annotated[str, typer.Option(metavar="COLUMN", help="The label column.")]
+Output = Annotated[Path | None, typer.Option("--output", metavar="FILE.csv", help="Write the predictions.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained report.")]

@@ -1,10 +1,14 @@
 """Printing. Results go to standard output and progress to standard error; a user's text stays text."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from ntkx import records
 
 EXIT_STATUS = {"holds": 0, "fails": 1, "inconclusive": 3, "not-applicable": 3}
 _COLOURS = {
@@ -19,9 +23,8 @@ _COLOURS = {
 
 def printable(text: str, stream: Any = None) -> str:
     """`text` with control characters, and any that the terminal cannot encode, written as escapes."""
-    text = "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
     encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return records.printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -49,6 +52,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_blocks(blocks: Iterable[Any]) -> None:
+    """A document's headings, paragraphs and tables."""
+    from ntkx.reports.blocks import Heading, Table
+
+    width = min(100, shutil.get_terminal_size((100, 0)).columns)
+    for block in blocks:
+        if isinstance(block, Heading):
+            say(f"\n{block.text}: {block.verdict}" if block.verdict else f"\n{block.text}")
+        elif isinstance(block, Table):
+            print_table(block.header, block.rows)
+        elif isinstance(block, str):
+            say("\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in block.split("\n")))
 
 
 @contextmanager

@@ -25,11 +25,13 @@ def standardise(x: Array) -> tuple[Array, Array, Array]:
 def missed_direction(x: Array) -> Array | None:
     """A unit v with v·x ≤ 0 for every row, or None if the rows positively span the whole space.
 
-    Either the rows have a null vector, or the linear program min Σ v·x subject to −1 ≤ v·x ≤ 0 has
-    the optimum 0 (none is missed) or at most −1.
+    An axis is preferred. Otherwise the rows have a null vector, or the linear program min Σ v·x
+    subject to −1 ≤ v·x ≤ 0 has the optimum 0 (none is missed) or at most −1.
     """
+    for sign in (-1, 1):
+        if len(axes := np.flatnonzero(np.all(sign * x <= 0, axis=0))):
+            return np.where(np.arange(x.shape[1]) == axes[0], float(sign), 0.0)
     top = np.abs(x).max(axis=0)
-    top[top == 0] = 1
     rows = unit_rows(x / top)
     _, values, basis = linalg.svd(rows, full_matrices=len(rows) < rows.shape[1])
     if len(values) < rows.shape[1] or values[-1] <= values[0] * max(rows.shape) * np.finfo(float).eps:

@@ -3,9 +3,9 @@
 With the bias folded into the inputs X, f = c · relu(X W) a + b β. For the mask M = [X W > 0], the
 residual r and G = (r X)ᵀ M,
 
-    f = c Σ_j X_j (M (W a)ᵀ)_j + b β,    ∂L/∂W = c G a,    ∂L/∂a = c Σ_j G_j W_j,
+    ∂L/∂W = c G a,    ∂L/∂a = c Σ_j G_j W_j,
 
-so a step is three thin matrix products and one comparison, and the activations are never formed.
+so a step is two thin matrix products, and only the mask is kept between them.
 """
 
 import math
@@ -19,6 +19,9 @@ from ntkx.data.arrays import Array
 from ntkx.models.base import Architecture
 from ntkx.models.mlp import MLP
 
+# Activations at a time: few enough to stay in cache, and enough that threads seldom wait for each other.
+CACHED = 2**17
+
 
 def applies(net: Architecture, outputs: int) -> bool:
     shallow = type(net) is MLP and net.hidden_layers == 1 and net.activation == "relu"
@@ -26,17 +29,25 @@ def applies(net: Architecture, outputs: int) -> bool:
 
 
 class _Group:
-    """Several networks on the inputs `x`. Weights are (seeds, tiles, d + 1, tile), padded with dead units."""
+    """Several networks on the inputs `x`. Weights are (seeds, tiles, features, tile); padding is dead."""
 
     def __init__(self, net: MLP, params: Any, x: Array) -> None:
-        ((weights, biases), (out, out_bias)), ((w_in, b_in), (w_out, self.b)) = params, net.stds
+        ((weights, self.biases), (out, out_bias)), ((w_in, b_in), (w_out, self.b)) = params, net.stds
         self.width, self.d, self.c = weights.shape[2], x.shape[1], w_out / math.sqrt(weights.shape[2])
-        self.x = np.column_stack([x * (w_in / math.sqrt(self.d)), np.full(len(x), b_in)])
+        self.x = x * (w_in / math.sqrt(self.d))
+        if b_in:
+            self.x = np.column_stack([self.x, np.full(len(x), b_in)])
+            weights = np.concatenate([weights, self.biases[:, None]], axis=1)
         # Products this small stay in cache, and BLAS leaves them to the calling thread.
         tile = min(self.width, max(64, 2 ** (17 - (self.x.size - 1).bit_length())))
-        self.w = self._tiled(np.concatenate([weights, biases[:, None]], axis=1), tile)
-        self.a, self.beta = self._tiled(out.transpose(0, 2, 1), tile), out_bias.copy()
-        self.mask = np.empty((*self.w.shape[:2], len(x), tile))
+        self.w, self.a = self._tiled(weights, tile), self._tiled(out.transpose(0, 2, 1), tile)
+        self.beta, (seeds, tiles) = out_bias.copy(), self.w.shape[:2]
+        self.mask, self.g = np.empty((seeds, tiles, len(x), tile), bool), np.empty_like(self.w)
+        self.sums = np.empty((seeds, tiles, len(x), 1))
+        # A few tiles at a time share one scratch array, which also stays in cache.
+        count = max(1, CACHED // (seeds * len(x) * tile))
+        scratch = np.empty((seeds, count, len(x), tile))
+        self.blocks = [(np.s_[:, i : i + count], scratch[:, : tiles - i]) for i in range(0, tiles, count)]
 
     def _tiled(self, values: Array, tile: int) -> Array:
         padded = np.pad(values, [(0, 0), (0, 0), (0, -self.width % tile)])
@@ -44,27 +55,35 @@ class _Group:
 
     def forward(self) -> Array:
         """The outputs, (seeds, n)."""
-        np.matmul(self.x, self.w, out=self.mask)
-        np.copyto(self.mask, self.mask > 0)
-        slopes = (self.mask @ (self.w * self.a).swapaxes(2, 3)).sum(axis=1)
-        return self.c * np.einsum("snj,nj->sn", slopes, self.x) + self.b * self.beta
+        for block, h in self.blocks:
+            np.matmul(self.x, self.w[block], out=h)
+            np.greater(h, 0, out=self.mask[block])
+            np.abs(h, out=h)
+            np.matmul(h, self.a[block].swapaxes(2, 3), out=self.sums[block])
+        # relu(h) = (|h| + h) / 2, which is quicker than a maximum.
+        linear = (self.w @ self.a.swapaxes(2, 3)).sum(axis=1)
+        return self.c / 2 * (self.sums.sum(axis=1) + self.x @ linear)[..., 0] + self.b * self.beta
 
     def step(self, scaled_residual: Array) -> None:
-        g = (self.c * scaled_residual[:, None, None, :] * self.x.T) @ self.mask
-        change = np.einsum("stjm,stjm->stm", g, self.w)
-        g *= self.a
-        self.w -= g
+        weighted = self.c * scaled_residual[:, None, None, :] * self.x.T
+        for block, mask in self.blocks:
+            np.copyto(mask, self.mask[block])
+            np.matmul(weighted, mask, out=self.g[block])
+        change = np.einsum("stjm,stjm->stm", self.g, self.w)
+        self.g *= self.a
+        self.w -= self.g
         self.a[:, :, 0] -= change
         self.beta -= self.b * scaled_residual.sum(axis=1, keepdims=True)
 
     def params(self) -> Any:
         w, a = (v.swapaxes(1, 2).reshape(len(v), v.shape[2], -1)[..., : self.width] for v in (self.w, self.a))
-        return [(w[:, : self.d], w[:, self.d]), (a.transpose(0, 2, 1), self.beta)]
+        biases = w[:, self.d] if w.shape[1] > self.d else self.biases
+        return [(w[:, : self.d], biases), (a.transpose(0, 2, 1), self.beta)]
 
 
 def _groups(params: Any, rows: int) -> list[Any]:
     seeds, _, width = params[0][0].shape
-    size = max(1, 2**16 // (rows * width))
+    size = max(1, CACHED // (rows * width))
     return [[(w[i : i + size], b[i : i + size]) for w, b in params] for i in range(0, seeds, size)]
 
 

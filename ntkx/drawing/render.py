@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from ntkx.drawing.panel import Panel
+from ntkx.records import printable
 
 # The Okabe-Ito palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -38,7 +39,7 @@ def style() -> AbstractContextManager[None]:
 
 def literal(text: str) -> str:
     """`text` escaped so that matplotlib shows it as written, and never as mathematics."""
-    return text.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def draw(panel: Panel, ax: Any = None) -> Any:

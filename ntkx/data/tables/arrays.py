@@ -3,22 +3,21 @@
 import io
 import math
 import zipfile
-from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
 
 from ntkx.data.tables.files import check_bytes, check_cells, quote
-from ntkx.data.tables.names import keep, key, listing
+from ntkx.data.tables.names import LeaveOut, keep, key, listing
 from ntkx.errors import InputError
 
 Columns = list[tuple[str, np.ndarray]]
 
 
-def read_arrays(data: bytes, ignore: Sequence[str], notes: list[str]) -> tuple[list[str], np.ndarray]:
+def read_arrays(data: bytes, ignore: LeaveOut, notes: list[str]) -> tuple[list[str], np.ndarray]:
     try:
         if data.startswith(b"PK"):
-            arrays, ignore = _load_archive(data, ignore, notes)
+            arrays = _load_archive(data, ignore, notes)
             columns = _archive_columns(arrays, notes)
         else:
             columns = _columns("x", _load(io.BytesIO(data), "the array"), notes, numbered=True)
@@ -49,23 +48,20 @@ def _load(file: IO[bytes], what: str) -> np.ndarray:
     return npy.read_array(file, allow_pickle=False)
 
 
-def _load_archive(
-    data: bytes, ignore: Sequence[str], notes: list[str]
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The arrays that are not ignored whole, and the names in `ignore` that are left to match."""
-    arrays, skipped, count = {}, set(), 0
+def _load_archive(data: bytes, ignore: LeaveOut, notes: list[str]) -> dict[str, np.ndarray]:
+    """The arrays that are not ignored whole."""
+    arrays, count = {}, 0
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for member in archive.namelist():
             name = member.removesuffix(".npy")
-            if key(name) in map(key, ignore):
-                skipped.add(key(name))
+            if ignore.claims(name):
                 notes.append(f"Left out as asked: {quote(name)}.")
                 continue
             with archive.open(member) as file:
                 arrays[name] = _load(file, f"the array {quote(name)}")
             count += arrays[name].size
             check_cells(count)
-    return arrays, [name for name in ignore if key(name) not in skipped]
+    return arrays
 
 
 def _archive_columns(arrays: dict[str, np.ndarray], notes: list[str]) -> Columns:

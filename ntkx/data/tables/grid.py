@@ -1,14 +1,14 @@
 """Assemble rows of cells into named columns of numbers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 
 import numpy as np
 
 from ntkx.data.tables.files import check_cells, quote
 from ntkx.data.tables.header import filled, find_header, show, text
-from ntkx.data.tables.names import keep
+from ntkx.data.tables.names import LeaveOut, keep
 from ntkx.data.tables.numbers import Cell, NumberReader, Run, is_number
 from ntkx.data.tables.rows import Row
 from ntkx.errors import InputError
@@ -19,7 +19,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNOR
 
 
 def read_grid(
-    rows: Iterator[Row], numbers: NumberReader, ignore: Sequence[str], notes: list[str], *, ragged: bool
+    rows: Iterator[Row], numbers: NumberReader, ignore: LeaveOut, notes: list[str], *, ragged: bool
 ) -> tuple[list[str], np.ndarray]:
     """`ragged` says that a row stops at its last filled cell, as in a worksheet."""
     rows = _non_empty(rows, notes)

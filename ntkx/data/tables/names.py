@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from ntkx.data.tables.files import quote
 from ntkx.errors import InputError
@@ -36,10 +37,29 @@ def find(wanted: Sequence[str], names: Sequence[str], what: str = "column") -> l
     return [positions[key(name)] for name in wanted]
 
 
-def keep(names: Sequence[str], ignore: Sequence[str], notes: list[str]) -> list[int]:
+@dataclass
+class LeaveOut:
+    """Columns not to read. The `required` ones must exist. `found` collects the keys of those that do."""
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    found: set[str] = field(default_factory=set)
+
+    def claims(self, name: str) -> bool:
+        wanted = key(name) in map(key, [*self.required, *self.optional])
+        if wanted:
+            self.found.add(key(name))
+        return wanted
+
+    def missing(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if key(name) not in self.found]
+
+
+def keep(names: Sequence[str], ignore: LeaveOut, notes: list[str]) -> list[int]:
     """The positions of the named columns that are not ignored. Their names must be distinct."""
     named = [name for name in names if name]
-    ignored = dict.fromkeys(named[i] for i in find(ignore, named))
+    ignored = dict.fromkeys(filter(ignore.claims, named))
+    find(ignore.missing(ignore.required), named)
     if ignored:
         notes.append(f"Left out as asked: {listing(list(ignored))}.")
     skip = {"", *map(key, ignored)}

@@ -11,7 +11,7 @@ import numpy as np
 from ntkx.data.tables.arrays import read_arrays
 from ntkx.data.tables.files import archive_names, quote, read_bytes
 from ntkx.data.tables.grid import read_grid
-from ntkx.data.tables.names import find, key
+from ntkx.data.tables.names import LeaveOut, find, key
 from ntkx.data.tables.numbers import NumberReader
 from ntkx.data.tables.rows import sheet_rows, text_rows
 from ntkx.errors import InputError
@@ -37,6 +37,7 @@ class Table:
     values: np.ndarray = field(repr=False)
     notes: tuple[str, ...]
     path: str
+    absent: tuple[str, ...] = ()
 
     def select(self, names: Sequence[str]) -> np.ndarray:
         """The named columns in the order given, as an (n, len(names)) array."""
@@ -63,22 +64,25 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     ignore: Sequence[str] = (),
+    if_present: Sequence[str] = (),
 ) -> Table:
     """Read a table, or raise an InputError that gives the place, the value and the fix.
 
     The content decides the format, not the suffix. `decimal` is "." or ",", and is needed only when the
-    numbers leave it open. `sheet` names a worksheet. `ignore` names columns to leave out.
+    numbers leave it open. `sheet` names a worksheet. `ignore` names columns to leave out, and
+    `if_present` more that the file need not have: the table's `absent` lists those it has not.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark {quote(decimal)} is not known. Use --decimal . or --decimal ,")
     notes: list[str] = []
+    leave_out = LeaveOut(_many(ignore), if_present)
     with naming(path):
         data = read_bytes(Path(path))
         kind = _format(data)
         if sheet is not None and kind != "workbook":
             notes.append(f"The file is not a workbook, so the sheet {quote(sheet)} does not apply.")
         if kind == "arrays":
-            names, values = read_arrays(data, _many(ignore), notes)
+            names, values = read_arrays(data, leave_out, notes)
         else:
             if kind == "workbook":
                 rows, delimiter = sheet_rows(data, sheet, notes), None
@@ -86,9 +90,9 @@ def read_table(
                 rows, delimiter = text_rows(data, decimal, notes)
             del data
             numbers = NumberReader(decimal, points_by_default=delimiter in (",", " "))
-            names, values = read_grid(rows, numbers, _many(ignore), notes, ragged=kind == "workbook")
+            names, values = read_grid(rows, numbers, leave_out, notes, ragged=kind == "workbook")
     values.flags.writeable = False
-    return Table(tuple(names), values, tuple(notes), os.fspath(path))
+    return Table(tuple(names), values, tuple(notes), os.fspath(path), tuple(leave_out.missing(if_present)))
 
 
 @contextmanager

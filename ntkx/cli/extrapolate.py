@@ -1,0 +1,70 @@
+"""`ntkx extrapolate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ntkx.cli import files, options, output
+from ntkx.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(extrapolate)
+
+
+def extrapolate(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table with labels.")],
+    target: options.Target,
+    at: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Predict at the rows of this table.")
+    ] = None,
+    width: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Also train networks this wide.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Their steps; by default 500.")
+    ] = None,
+    hidden_layers: Annotated[int, typer.Option(min=1, metavar="N", help="The network's depth.")] = 1,
+    ridge: Annotated[float, typer.Option(metavar="X", help="Added to the Gram matrix's diagonal.")] = 0.0,
+    save: options.Output = None,
+    report: options.Report = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Say what a wide network trained on a table does outside it."""
+    if save is not None and at is None:
+        raise InputError("--output writes the predictions at new rows. Add --at FILE.")
+    if steps is not None and width is None:
+        raise InputError("--steps is for the trained networks. Add --width N.")
+    files.check_outputs({".csv": save, ".html": report}, [file, at])
+    names, x, y, new = files.read_tables(file, at, target, ignore or [], decimal=decimal, sheet=sheet)
+    from ntkx.extrapolation import survey
+    from ntkx.records import record
+    from ntkx.reports.extrapolation import blocks, fields, predictions
+
+    z = None if new is None else new.select(names)
+    found = survey(
+        names,
+        target,
+        x,
+        y,
+        z,
+        hidden_layers=hidden_layers,
+        ridge=ridge,
+        width=width,
+        steps=steps or 500,
+        seed=seed,
+    )
+    if as_json:
+        output.print_json(record(seed=seed, **fields(found)))
+    else:
+        output.print_blocks(blocks(found, most_rows=40))
+    if save is not None:
+        files.write_csv(save, predictions(found))
+    files.write_report(
+        report, f"Extrapolating {target} from {file.name}", blocks(found, most_rows=1000), seed
+    )

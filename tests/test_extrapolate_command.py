@@ -1,0 +1,152 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import spatial
+
+import ntkx
+from ntkx.data.geometry import missed_direction
+from ntkx.data.hull import inside_hull
+
+rng = np.random.default_rng(0)
+X = rng.uniform(0, 1, (30, 2)) * [10, 0.01] + [100, 0]
+Y = (X[:, 0] - 104) ** 2 + 500 * X[:, 1]
+NET = ntkx.MLP(b_std=(1, 0))
+
+
+def by_hand(z, rows=slice(None), **clock):
+    mean, scale, y = X.mean(axis=0), X.std(axis=0), Y[rows]
+    return y.mean() + ntkx.fit(NET, (X[rows] - mean) / scale, y - y.mean()).predict(
+        (z - mean) / scale, **clock
+    )
+
+
+@pytest.fixture
+def run(cli, table):
+    return lambda *more: cli("extrapolate", table(a=X[:, 0], b=X[:, 1], y=Y), "--target", "y", *more)
+
+
+def test_slopes_and_where_they_start_are_in_the_tables_units(run):
+    for j, feature in enumerate(run("--json").json["features"]):
+        for side, sign in (("below", -1), ("above", 1)):
+            ray, step = feature[side], 1e-3 * feature["scale"]
+
+            def slope(value, j=j, step=step):
+                z = np.tile(X.mean(axis=0), (2, 1))
+                z[:, j] = value, value + step
+                return np.diff(by_hand(z)).item() / step
+
+            reach = ray["linear_from"] - feature["mean"]
+            assert ray["slope"] == approx(slope(sign * 1e4 * feature["scale"] + feature["mean"]), rel=1e-4)
+            assert slope(feature["mean"] + 1.2 * reach) == approx(ray["slope"], rel=0.05)
+            assert slope(feature["mean"] + 0.8 * reach) != approx(ray["slope"], rel=0.05)
+
+
+def test_leave_one_out_is_refitting(run):
+    refits = np.array([by_hand(X[i : i + 1], np.arange(30) != i).item() for i in range(30)])
+    assert run("--json").json["leave_one_out"]["rmse"] == approx(np.sqrt(np.mean((refits - Y) ** 2)))
+
+
+def test_predictions_with_the_columns_in_another_order(run, table, tmp_path):
+    z = np.array([X[3], X.mean(axis=0), [200, 0.005]])
+    at = table("at.csv", B=z[:, 1], extra=z[:, 0], a=z[:, 0])
+    result = run("--at", at, "--json", "--output", tmp_path / "out.csv", "--width", 2048, "--steps", 20)
+    rows = result.json["predictions"]
+    assert [row["prediction"] for row in rows] == approx(by_hand(z))
+    assert [row["inside_hull"] for row in rows] == [True, True, False]
+    assert rows[0]["spread"] == 0 < rows[1]["spread"] < rows[2]["spread"]
+    assert [row["same_steps"] for row in rows] == approx(
+        by_hand(z, lr=result.json["networks"]["lr"], steps=20)
+    )
+    assert all(abs(row["networks_mean"] - row["same_steps"]) < 2 * row["networks_std"] for row in rows)
+    assert result.json["shift"] is None and "'extra', which is not used" in result.err
+    assert np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)[:, 1] == approx(by_hand(z))
+
+
+@pytest.mark.parametrize(("offset", "verdict"), [(0, "accepted"), (3, "rejected")])
+def test_enough_rows_get_a_shift_verdict(offset, verdict, cli, table):
+    x, z = np.random.default_rng(1).uniform(0, 1, (2, 300))
+    files = table(a=x, y=x**2), "--at", table("at.csv", a=z + offset)
+    assert cli("extrapolate", *files, "--target", "y", "--json").json["shift"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize("d", [1, 2, 4])
+def test_the_hull_agrees_with_a_triangulation(d):
+    x, z = np.random.default_rng(d).standard_normal((2, 150, d)) * [[[1]], [[1.5]]]
+    expected = (
+        (z[:, 0] >= x.min()) & (z[:, 0] <= x.max()) if d == 1 else spatial.Delaunay(x).find_simplex(z) >= 0
+    )
+    assert inside_hull(x, z).tolist() == expected.tolist()
+    assert inside_hull(x, x).all()
+
+
+def test_a_flat_hull_has_no_thickness():
+    line = np.outer([0, 1, 2], [1.0, 1.0])
+    assert inside_hull(line, np.array([[0.5, 0.5], [0.5, 0.500001]])).tolist() == [True, False]
+
+
+def test_missed_directions(run):
+    assert run("--json").json["directions"]["missed"] == {"a": -1, "b": 0}
+    x = np.array([[1.0, -0.9], [-0.9, 1], [1, 1]])
+    assert np.all(x @ missed_direction(x) <= 1e-12)
+    assert missed_direction(np.vstack([x, [-1, -1]])) is None
+
+
+def test_constant_and_dependent_columns_are_named(cli, table):
+    path = table(a=X[:, 0], twice=2 * X[:, 0], y=Y)
+    flat = cli("extrapolate", path, "--target", "y", "--json").json["directions"]["missed_about_mean"]
+    assert flat["a"] / flat["twice"] == approx(-2)
+    assert "constant" in cli("extrapolate", table(a=X[:, 0], c=0 * Y, y=Y), "--target", "y").out
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("command", ["extrapolate"])
+def test_reports_stand_alone_and_keep_text_as_text(command, cli, table, tmp_path):
+    name = "<script>$\\x^$[bold]\x1b[2J"
+    path, report = table(**{name: X[:, 0], "y": Y}), tmp_path / "report.html"
+    files = {
+        "extrapolate": [path],
+        "shift": [path, path, "--degree", 1],
+        "verify": ["exact-recovery", "--data", path],
+    }
+    result = cli(command, *files[command], "--target", "y", "--report", report)
+    page = Page(report)
+    assert "script" not in page.tags and "Seed 0. Versions: ntkx" in page.text
+    assert page.sources and all(source.startswith("data:image/") for source in page.sources)
+    assert "\x1b" not in result.out + page.text
+    assert command == "verify" or all(
+        "<script>$\\x^$[bold]\\x1b[2J" in text for text in (page.text, result.out)
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--output", "x.csv"], "Add --at"),
+        (["--report", "table.csv"], "End its name in .html"),
+        (["--ridge", "nan"], "ridge is nan"),
+        (["--ignore", "c"], "no column 'c'"),
+    ],
+)
+def test_bad_usage(more, message, run):
+    result = run(*more)
+    assert (result.status, result.out) == (2, "") and message in result.err
+
+
+def test_an_input_is_never_overwritten(run, table):
+    at = table("at.csv", a=X[:, 0], b=X[:, 1])
+    assert "would be overwritten" in run("--at", at, "--output", at).err
