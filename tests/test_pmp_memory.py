@@ -96,7 +96,9 @@ def test_later_versions_do_not_leak_into_earlier_ones_whatever_the_weights(links
 def test_links_follow_the_arrows_in_the_order_of_the_nodes():
     assert pmp.links_of(nx.DiGraph(["ac", "bc", "cd"])).tolist() == [[-1, -1], [0, 2], [-1, -1], [1, -1]]
     assert pmp.links_of(nx.path_graph(3)).tolist() == [[1, -1], [0, 2], [1, -1]]
-    assert pmp.links_of(nx.empty_graph(2)).tolist() == [[-1], [-1]]
+    labelled = nx.empty_graph(2)
+    labelled.nodes[0]["x"] = "text"
+    assert pmp.links_of(labelled).tolist() == [[-1], [-1]]
 
 
 def test_the_layer_refuses_bad_input():

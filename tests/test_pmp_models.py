@@ -135,7 +135,9 @@ def test_training_on_one_version_gives_the_numbers_of_the_whole_memory():
 
 
 def test_the_oracle_answers_from_the_requested_version():
-    assert pmp.load("oracle").answer([9, 4], [(1, 12)], [(0, 1, 0), (0, 1, 1), (1, 1, 1)]).tolist() == [
+    assert pmp.load("oracle").answer(
+        jax.numpy.array([9, 4]), [(1, 12)], [(0, 1, 0), (0, 1, 1), (1, 1, 1)]
+    ).tolist() == [
         4,
         9,
         12,

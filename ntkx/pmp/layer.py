@@ -39,12 +39,16 @@ def links_of(graph: Any) -> np.ndarray:
     Nodes are numbered in the graph's own order, and messages follow the arrows.
     """
     # The range-minimum task needs no networkx, which takes a second to import.
+    import networkx as nx
+
     from ntkx.data.graphs import as_graphs
 
-    graphs = as_graphs(graph, "graph").graphs
-    if len(graphs) > 1:
-        raise InputError(f"graph holds {len(graphs)} graphs, and a memory belongs to one. Pass one graph.")
-    adjacency = graphs[0].adjacency
+    if not isinstance(graph, nx.Graph):
+        raise InputError(f"graph is a {type(graph).__name__}. Pass one networkx graph.")
+    # Features come with each step, so the graph's attributes are left behind unread.
+    bare = nx.create_empty_copy(graph, with_data=False)
+    bare.add_edges_from(graph.edges())
+    adjacency = as_graphs(bare, "graph").graphs[0].adjacency
     degrees = np.diff(adjacency.indptr)
     links = np.full((len(degrees), max(1, degrees.max())), NO_LINK, np.int32)
     links[np.arange(links.shape[1]) < degrees[:, None]] = adjacency.indices
@@ -143,9 +147,7 @@ def _checked_links(links: Any) -> Any:
     arrayed = isinstance(links, np.ndarray | jax.Array) and links.ndim == 2 and links.size
     if not arrayed or links.dtype.kind != "i":
         raise InputError(f"links is a {type(links).__name__}, and no neighbour list. Pass links_of(graph).")
-    if not isinstance(links, jax.core.Tracer) and not NO_LINK <= np.min(np.asarray(links)) <= np.max(
-        np.asarray(links)
-    ) < len(links):
+    if not isinstance(links, jax.core.Tracer) and not np.isin(links, range(NO_LINK, len(links))).all():
         raise InputError(f"links has entries outside −1 to {len(links) - 1}. Pass links_of(graph).")
     return links
 
@@ -153,8 +155,4 @@ def _checked_links(links: Any) -> Any:
 def _check_version(version: Any, memory: Memory) -> None:
     # Under jit or vmap, the values are not known yet.
     if not isinstance(version, jax.core.Tracer) and not isinstance(memory.time, jax.core.Tracer):
-        in_range(
-            version.item() if isinstance(version, jax.Array) and not version.ndim else version,
-            "version",
-            int(memory.time),
-        )
+        in_range(version, "version", int(memory.time))

@@ -9,6 +9,7 @@ import numpy as np
 
 from ntkx.data.arrays import whole_number
 from ntkx.errors import InputError
+from ntkx.records import plain
 
 BITS = 4
 # The minimum of no elements. It is above every value, and takes one more bit.
@@ -89,7 +90,7 @@ def one_episode(initial: Any, updates: Any, queries: Any) -> Episodes:
 
 def _rows(values: Any, name: str, limits: dict[str, int], form: str) -> np.ndarray:
     try:
-        rows = [[row] if len(limits) == 1 else list(row) for row in values]
+        rows = [[row] if len(limits) == 1 else list(row) for row in plain(values)]
     except TypeError:
         raise InputError(f"{name} is {values!r}. Pass {form}.") from None
     for index, row in enumerate(rows):
@@ -102,7 +103,7 @@ def _rows(values: Any, name: str, limits: dict[str, int], form: str) -> np.ndarr
 
 def in_range(value: Any, name: str, most: int, least: int = 0) -> int:
     """`value` as an int from `least` to `most`."""
-    number = whole_number(value, name, least)
+    number = whole_number(value.tolist() if isinstance(value, jax.Array) else value, name, least)
     if number > most:
         raise InputError(f"{name} is {number}. Pass a whole number from {least} to {most}.")
     return number
