@@ -11,8 +11,8 @@ from ntkx.parts.seeds import Seed, stream
 G, DT, FRAMES, FLOOR = 1e5, 1e-3, 500, 1.0
 FAR, NEAR = 30.0, 20.0
 SPLITS = ("train", "distance", "mass")
-# Frames of one orbit are much alike, so only about this many of each are kept.
-PER_ORBIT = 16
+# Frames of one orbit are much alike, so only this share of them is kept.
+KEPT = 1 / 16
 
 
 class BodyBatch(NamedTuple):
@@ -62,14 +62,14 @@ def n_body_task(
 ) -> tuple[BodyBatch, Array]:
     """`count` frames, and each body's next velocity, shape (count, 3, 2).
 
-    In "train" all distances are above 30, in "distance" one is below 20, and "mass" is "train" with
+    In "train" all distances are above 30, in "distance" all are below 20, and "mass" is "train" with
     doubled masses. The edge features are 0, or with `improved` the pairwise acceleration times dt, which
     makes the label linear in the inputs.
     """
     count, split = whole_number(count, "count"), one_of(split, "split", SPLITS)
     rng, bodies = stream(seed, f"orbits {split}"), np.zeros((0, 3, 5))
     while len(bodies) < count:
-        bodies = np.concatenate([bodies, _frames(min(512, 8 + count // PER_ORBIT), split, rng)])
+        bodies = np.concatenate([bodies, _frames(min(512, 16 + count // 4), split, rng)])
     bodies = rng.permutation(bodies)[:count]
     pairs = kicks(bodies[..., 0], bodies[..., 1:3])
     return BodyBatch(bodies, pairs if improved else np.zeros_like(pairs)), bodies[..., 3:] + pairs.sum(axis=2)
@@ -82,7 +82,7 @@ def _frames(orbits: int, split: str, rng: np.random.Generator) -> Array:
     outward = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     along = outward[..., ::-1] * [-1, 1] * G * masses[:, :1, None] / (1000 * radii)
     x, v = simulate(masses, *(np.pad(side, ((0, 0), (1, 0), (0, 0))) for side in (radii * outward, along)))
-    closest = np.linalg.norm(x - np.roll(x, 1, axis=-2), axis=-1).min(axis=-1)
-    wanted = closest < NEAR if split == "distance" else closest > FAR
-    wanted &= rng.random(wanted.shape) < 2 * PER_ORBIT / FRAMES
+    distances = np.linalg.norm(x - np.roll(x, 1, axis=-2), axis=-1)
+    wanted = (distances < NEAR if split == "distance" else distances > FAR).all(axis=-1)
+    wanted &= rng.random(wanted.shape) < KEPT
     return np.concatenate([np.broadcast_to(masses[..., None], (*x.shape[:-1], 1)), x, v], axis=-1)[wanted]

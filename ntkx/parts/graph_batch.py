@@ -45,7 +45,7 @@ class GraphBatch(NamedTuple):
         return cls(features, edges, weights, nodes)
 
     def to_networkx(self) -> list[nx.Graph]:
-        """The graphs on nodes 0, 1, …, with the attributes `x` and `weight`; directed only if they must be."""
+        """The graphs on nodes 0, 1, …, with the attributes `x` and `weight`; directed only if need be."""
         graphs = []
         for features, edges, weights, nodes in zip(*map(np.asarray, self), strict=True):
             graph = nx.Graph() if (edges == edges.T).all() and (weights == weights.T).all() else nx.DiGraph()

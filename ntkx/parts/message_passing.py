@@ -58,12 +58,14 @@ class MessagePassing(eqx.Module):
 
     Each round applies a two-layer ReLU network to (receiver, sender, edge weight) on every edge, and pools
     at the receiver. `readout` then pools over the nodes, and a linear layer gives the output. `pooling`
-    and `readout` are each sum, mean, max or min.
+    and `readout` are each sum, mean, max or min. With `self_loops` a node also hears from itself, over an
+    edge of weight 0 unless the graph has that loop.
     """
 
     rounds: tuple[Round, ...]
     output: Linear
     readout: str = eqx.field(static=True)
+    self_loops: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -74,19 +76,21 @@ class MessagePassing(eqx.Module):
         readout: str = "sum",
         outputs: int = 1,
         *,
+        self_loops: bool = False,
         seed: Seed = 0,
     ) -> None:
         rng, width = stream(seed, "weights"), whole_number(width, "width")
         inputs = [whole_number(features, "features"), *[width] * (whole_number(rounds, "rounds") - 1)]
         self.rounds = tuple(Round(n, 1, width, one_of(pooling, "pooling", POOLS), rng) for n in inputs)
         self.output = Linear(width, whole_number(outputs, "outputs"), rng)
-        self.readout = one_of(readout, "readout", POOLS)
+        self.readout, self.self_loops = one_of(readout, "readout", POOLS), bool(self_loops)
 
     def __call__(self, graphs: GraphBatch) -> jax.Array:
         h = require_batch(graphs).features
         require_width(h, len(self.rounds[0].sender), "The array of node features")
+        edges = graphs.edges | np.eye(h.shape[1], dtype=bool) if self.self_loops else graphs.edges
         for step in self.rounds:
-            h = step(h, graphs.weights[..., None], graphs.edges)
+            h = step(h, graphs.weights[..., None], edges)
         return self.output(pool(h, graphs.nodes, self.readout))
 
 

@@ -1,0 +1,88 @@
+"""`ntkx figures`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ntkx.cli import options, output
+from ntkx.errors import InputError
+from ntkx.experiments import registry
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(figures)
+
+
+def figures(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all.")] = None,
+    preset: Annotated[str, typer.Option(metavar="SIZE", help="tiny, quick, full or paper.")] = "quick",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("ntkx-figures"),
+    list_figures: Annotated[bool, typer.Option("--list", help="Show the figures and stop.")] = False,
+    cache: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where finished runs are kept.  [default: OUT/.cache]")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Worker processes; 0 runs in this one.  [default: one a core]"),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Regenerate the figures of the extrapolation paper."""
+    chosen = registry.chosen(names or [])
+    if list_figures:
+        return _list(chosen, as_json)
+    if scheduler is not None and (jobs is not None or not scheduler.strip()):
+        raise InputError("Pass either --jobs N for local processes, or --scheduler with a Dask address.")
+    with output.progress() as progress:
+        from ntkx.experiments.regenerate import regenerate
+
+        folder = cache or out / ".cache"
+        report = regenerate(chosen, preset, out, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    _notes(report)
+    if as_json:
+        output.print_json(report)
+    else:
+        _print(report)
+    raise typer.Exit(output.EXIT_STATUS["inconclusive"] if report["runs"]["failed"] else 0)
+
+
+def _list(names: list[str], as_json: bool) -> None:
+    from ntkx.records import record
+
+    if as_json:
+        listed = [{"name": name, "title": registry.FIGURES[name]} for name in names]
+        return output.print_json(record(figures=listed, presets=registry.PRESETS))
+    output.print_table(("figure", "shows"), [(name, registry.FIGURES[name]) for name in names])
+    output.say()
+    return output.print_table(("preset", "runs"), registry.PRESETS.items())
+
+
+def _notes(report: dict[str, Any]) -> None:
+    notes = [f"{name}.json cannot be read, so the gallery leaves it out." for name in report["unreadable"]]
+    if report["runs"]["damaged"]:
+        notes.append(f"Damaged entries of the cache were computed again: {report['runs']['damaged']}.")
+    for figure in report["figures"]:
+        notes += [f"A run of {figure['name']} {run['status']}: {run['message']}" for run in figure["lost"]]
+    for note in dict.fromkeys(notes):
+        output.say(f"Note: {note}", error=True)
+
+
+def _print(report: dict[str, Any]) -> None:
+    from ntkx.experiments.gallery import PAGE, number
+
+    printed = [
+        (figure["name"], row["case"], row["paper"], number(row["ours"]), "differs" * row["differs"])
+        for figure in report["figures"]
+        for row in figure["results"]
+        if row["paper"]
+    ]
+    if printed:
+        output.print_table(("figure", "MAPE (%)", "paper", "ours", ""), printed)
+        output.say()
+    counts = ", ".join(f"{count} {what}" for what, count in report["runs"].items() if count)
+    output.say(f"Wrote {', '.join(figure['name'] for figure in report['figures'])} (runs: {counts}).")
+    output.say(f"The gallery is {Path(report['out']) / PAGE}")

@@ -1,0 +1,1 @@
+"""The paper's figures: one file for each, their runs, and the cached sweep that computes those."""

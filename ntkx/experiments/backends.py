@@ -1,0 +1,111 @@
+"""Where runs are computed. Each backend yields (run, outcome) pairs as they finish."""
+
+import multiprocessing
+import os
+from collections import Counter, deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+
+import psutil
+
+from ntkx.errors import InputError
+from ntkx.experiments import worker
+from ntkx.experiments.runs import Outcome, Run, execute
+
+Finished = Generator[tuple[Run, Outcome], None, None]
+ATTEMPTS = 3
+CONNECT_SECONDS = 10
+
+
+def in_process(runs: Sequence[Run]) -> Finished:
+    for run in runs:
+        yield run, execute(run)
+
+
+class _Worker:
+    """One process in a pool of its own, so that its death costs only the run that it held."""
+
+    def __init__(self) -> None:
+        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), worker.start)
+        self.pid = self.pool.submit(os.getpid)
+
+    def submit(self, run: Run) -> Future[Outcome]:
+        try:
+            return self.pool.submit(execute, run)
+        except BrokenProcessPool as error:
+            dead = Future[Outcome]()
+            dead.set_exception(error)
+            return dead
+
+    def stop(self) -> None:
+        with suppress(BrokenProcessPool, psutil.NoSuchProcess):
+            if (process := psutil.Process(self.pid.result())).ppid() == os.getpid():
+                process.kill()
+        self.pool.shutdown(cancel_futures=True)
+
+
+def in_processes(runs: Sequence[Run], count: int) -> Finished:
+    """A worker that dies is replaced, and its run is tried again."""
+    waiting, deaths = deque(runs), Counter[str]()
+    idle = [_Worker() for _ in range(min(count, len(runs)))]
+    busy: dict[Future[Outcome], tuple[_Worker, Run]] = {}
+    try:
+        while waiting or busy:
+            while waiting and idle:
+                process, run = idle.pop(), waiting.popleft()
+                busy[process.submit(run)] = process, run
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                process, run = busy.pop(future)
+                if not isinstance(future.exception(), BrokenProcessPool):
+                    idle.append(process)
+                    yield run, future.result()
+                    continue
+                process.pool.shutdown()
+                idle.append(_Worker())
+                deaths[run.key] += 1
+                if deaths[run.key] < ATTEMPTS:
+                    waiting.appendleft(run)
+                else:
+                    yield (
+                        run,
+                        Outcome("failed", message=f"Its process died {ATTEMPTS} times. Is memory short?"),
+                    )
+    finally:
+        for process in [*idle, *(process for process, _ in busy.values())]:
+            process.stop()
+
+
+def on_dask(runs: Sequence[Run], address: str) -> Finished:
+    """Dask itself repeats the runs of a worker that dies. Only this process needs to reach the cache."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'ntkx[dask]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error}). Start one with `dask scheduler`, and "
+            "pass its address, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        named = {f"run-{run.key}": run for run in runs}
+        futures = as_completed(
+            [client.submit(execute, run, key=key, priority=-i) for i, (key, run) in enumerate(named.items())],
+            loop=client.loop,
+        )
+        for future in futures:
+            try:
+                outcome = future.result()
+            except KilledWorker:
+                outcome = Outcome("failed", message="Its workers kept dying. Is memory short?")
+            except Exception as error:
+                raise InputError(
+                    f"The cluster at {address!r} stopped working ({type(error).__name__}: {error}). Check "
+                    "that it is up and its workers have this ntkx, then run again: finished runs are kept."
+                ) from None
+            yield named[str(future.key)], outcome
+            # A result that the cluster still held would be computed again if its worker died.
+            future.release()

@@ -1,0 +1,112 @@
+"""What a figure is made of: the runs it needs, the numbers it reports, and how it is drawn."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ntkx.data.arrays import Array
+from ntkx.experiments.runs import Outcome, Run
+
+# A printed number and ours differ when they are this many percentage points and this factor apart.
+POINTS, FACTOR = 0.5, 1.5
+
+Planned = tuple[Mapping[str, Any], Run]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A finished run, with the `labels` that place it in its figure."""
+
+    labels: Mapping[str, Any]
+    run: Run
+    outcome: Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Finished runs to select from. Those that diverged or failed have no values, and count as `lost`."""
+
+    results: tuple[Result, ...]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def where(self, **labels: Any) -> "Results":
+        return Results(tuple(r for r in self if all(r.labels.get(k) == v for k, v in labels.items())))
+
+    def distinct(self, label: str) -> list[Any]:
+        """The values of a label, in the order of the plan."""
+        return list(dict.fromkeys(r.labels[label] for r in self if label in r.labels))
+
+    @property
+    def ok(self) -> list[Result]:
+        return [r for r in self if r.outcome.status == "ok"]
+
+    @property
+    def lost(self) -> int:
+        return len(self.results) - len(self.ok)
+
+    def values(self, metric: str) -> Array:
+        return np.array([r.outcome.metrics[metric] for r in self.ok])
+
+    def arrays(self, name: str) -> list[Array]:
+        return [r.outcome.arrays[name] for r in self.ok]
+
+    def row(
+        self, case: str, metric: str, paper: str = "", *, read: str = "", band: Any = None, cause: str = ""
+    ) -> "Row":
+        """Summarise the run metric `read`, by default `metric`, over these runs."""
+        values, seeds = self.values(read or metric), len({r.run.settings["seed"] for r in self.ok})
+        if not len(values):
+            return Row(case, metric, paper, None, None, 0, band, cause)
+        low, middle, high = np.percentile(values, [25, 50, 75]).tolist()
+        return Row(case, metric, paper, middle, high - low, seeds, band, cause)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of results.csv: `ours` is the median over runs, and `spread` their interquartile range.
+
+    Attributes:
+        paper: the number as the paper prints it, or "".
+        band: where the paper prints no number, the range (low, high) that its plot or text shows.
+        cause: the likely reason, if our number differs from the paper's.
+    """
+
+    case: str
+    metric: str
+    paper: str
+    ours: float | None
+    spread: float | None
+    seeds: int
+    band: tuple[float, float] | None = None
+    cause: str = ""
+
+    @property
+    def differs(self) -> bool:
+        if self.ours is None:
+            return False
+        if self.paper:
+            low, high = sorted([float(self.paper), self.ours])
+            return high - low > POINTS and high > FACTOR * low
+        return self.band is not None and not self.band[0] <= self.ours <= self.band[1]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One picture with its numbers.
+
+    Attributes:
+        plan: from a preset's name to its runs, each with its labels.
+        sizes: from a preset's name to a sentence on the sizes it uses.
+        draw: fills a matplotlib figure of `inches` from the results. It trains nothing.
+    """
+
+    caption: str
+    plan: Callable[[str], Iterable[Planned]]
+    sizes: Callable[[str], str]
+    rows: Callable[[Results], Iterable[Row]]
+    draw: Callable[[Any, Results], None]
+    inches: tuple[float, float]

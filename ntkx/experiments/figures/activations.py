@@ -1,0 +1,74 @@
+"""Figure 5: an activation extrapolates the target that matches it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from math import pi
+from typing import Any
+
+from ntkx.experiments import grids, plots
+from ntkx.experiments.figure import Figure, Planned, Results, Row
+from ntkx.experiments.point_runs import Data, Net, kernel_run, network_run
+
+# Each activation's own target, and the range of errors that the paper's plot shows for the pair.
+MATCHES = {"tanh": "tanh", "cos": "cos", "quadratic": "quadratic", "relu": "linear"}
+BANDS = {"tanh": (0.004, 2), "cos": (0.06, 40), "quadratic": (0, 0.01)}
+RADII = {"tanh": (1, 10), "cos": (pi, 4 * pi), "quadratic": (1, 10), "linear": (5, 100)}
+DIMENSIONS = {"tiny": (2,), "quick": (1,), "full": (1, 2), "paper": (1, 2, 8)}
+KERNEL_POINTS = {"tiny": 16, "quick": 64, "full": 128, "paper": 1000}
+
+
+def networks(preset: str) -> list[Net]:
+    if preset == "full":
+        return [Net(2, 64, 32, lr, 10_000, 100) for lr in grids.RATES]
+    return [net for net in grids.grid(preset, 20_000) if net.layers == 2]
+
+
+def plan(preset: str) -> Iterator[Planned]:
+    for activation, target, d, seed in product(
+        MATCHES, RADII, DIMENSIONS[preset], range(grids.SEEDS[preset])
+    ):
+        data, labels = Data(target, d, *RADII[target]), {"activation": activation, "target": target}
+        for net in networks(preset):
+            yield {**labels, "model": "network"}, network_run(data, replace(net, activation=activation), seed)
+        yield {**labels, "model": "kernel"}, kernel_run(data, KERNEL_POINTS[preset], seed, activation)
+
+
+def sizes(preset: str) -> str:
+    dimensions = ", ".join(map(str, DIMENSIONS[preset]))
+    return f"{grids.with_kernel(networks(preset), KERNEL_POINTS[preset])} Dimensions: {dimensions}."
+
+
+def rows(results: Results) -> Iterator[Row]:
+    for activation, target in product(MATCHES, RADII):
+        case, pair = f"{activation} on {target}", results.where(activation=activation, target=target)
+        band = BANDS.get(activation) if MATCHES[activation] == target else None
+        yield pair.where(model="network").row(case, "mape", band=band)
+        yield pair.where(model="kernel").row(f"{case}, kernel", "mape")
+
+
+def draw(figure: Any, results: Results) -> None:
+    for ax, (activation, match) in zip(figure.subplots(2, 2, sharey=True).flat, MATCHES.items(), strict=True):
+        plots.log_axis(ax, results.values("mape"), 1e-4)
+        ylabel = f"out-of-distribution {plots.MAPE}" if ax.get_subplotspec().is_first_col() else ""
+        plots.categories(ax, list(RADII), "target", ylabel, f"{activation} activation")
+        for x, target in enumerate(RADII):
+            pair = results.where(activation=activation, target=target)
+            colour = plots.BLUE if target == match else plots.VERMILION
+            plots.violin(ax, x - 0.08, pair.where(model="network"), "mape", colour, 0.55)
+            plots.median_mark(ax, x + 0.32, pair.where(model="kernel"), "mape")
+    plots.legend(figure, {"matching target": plots.BLUE, "other target": plots.VERMILION}, ["run", "kernel"])
+
+
+FIGURE = Figure(
+    caption="Two-layer networks with four activations, each on four targets: Σ tanh(xᵢ), Σ cos(πxᵢ), a "
+    "quadratic form and a linear function. The test cube is 4 to 20 times wider than the training one; "
+    "these radii and the ReLU panel are our choices. A dot is one network's median error over the test "
+    "points. Diamonds are the infinite-width predictor with the same activation, which cannot move its "
+    "features towards the target.",
+    plan=plan,
+    sizes=sizes,
+    rows=rows,
+    draw=draw,
+    inches=(7.0, 5.6),
+)

@@ -1,0 +1,70 @@
+"""Figure 7: which graphs a network must see in order to extrapolate to general ones."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ntkx.experiments import graph_runs, plots
+from ntkx.experiments.figure import Figure, Planned, Results, Row
+from ntkx.experiments.graph_runs import DEGREE, PATH
+from ntkx.parts import FAMILIES
+
+SEEDS = {"tiny": 1, "quick": 1, "full": 3, "paper": 5}
+# The paper's numbers, in the order of FAMILIES.
+PAPER = {
+    DEGREE: ("0.0", "0.0", "0.1", "0.1", "6.4", "11.0", "12.5", "94.5"),
+    PATH: ("0.0", "19.3", "8.9", "2.4", "13.8", "11.6", "0.4", "33.6"),
+}
+CAUSES: dict[tuple[str, str], str] = {}
+
+
+def plan(preset: str) -> Iterator[Planned]:
+    for task, family, seed in product(PAPER, FAMILIES, range(SEEDS[preset])):
+        labels = {"task": task, "family": family}
+        yield {**labels, "model": "network"}, graph_runs.network_run(preset, task, family, True, 0.0, seed)
+        if task == DEGREE:
+            yield {**labels, "model": "kernel"}, graph_runs.kernel_run(preset, family, True, 0.0, seed)
+
+
+def rows(results: Results) -> Iterator[Row]:
+    for task, printed in PAPER.items():
+        for family, paper in zip(FAMILIES, printed, strict=True):
+            case, found = f"{task}, {family}", results.where(task=task, family=family)
+            cause = CAUSES.get((task, family), "")
+            yield found.where(model="network").row(case, "mape", paper, read="extrapolate", cause=cause)
+            yield found.where(model="network").row(case, "in_distribution_mape", read="validation")
+            if task == DEGREE:
+                yield found.where(model="kernel").row(f"{case}, kernel", "mape", read="extrapolate")
+                yield found.where(model="kernel").row(case, "rank")
+
+
+def draw(figure: Any, results: Results) -> None:
+    titles = ("(a) max degree, with max readout", "(b) shortest path, with min pooling")
+    for ax, (task, printed), title in zip(figure.subplots(2), PAPER.items(), titles, strict=True):
+        plots.percent_axis(ax, results.where(task=task).values("extrapolate"), np.array(printed, float))
+        names = []
+        for x, (family, paper) in enumerate(zip(FAMILIES, printed, strict=True)):
+            found = results.where(task=task, family=family)
+            plots.bar(ax, x - 0.15, found.where(model="network"), "extrapolate", plots.BLUE, 0.42)
+            plots.mark(ax, x + 0.17, float(paper), "paper")
+            plots.median_mark(ax, x + 0.33, found.where(model="kernel"), "extrapolate")
+            ranks = "–".join(f"{rank:.0f}" for rank in np.unique(found.where(model="kernel").values("rank")))
+            names.append(f"{family}\nrank {ranks}" if ranks else family)
+        plots.categories(ax, names, "training family", f"{plots.MAPE} on general graphs", title)
+    plots.legend(figure, {"trained networks": plots.BLUE}, ["run", "paper", "kernel"])
+
+
+FIGURE = Figure(
+    caption="Networks with the matching pooling, trained on one family and tested on larger general "
+    "graphs. In (a) all nodes have the same feature, and the rank is that of the training vectors (g, g′, "
+    "gN, g′N′): Theorem 3 promises extrapolation at rank 4. Diamonds are that theorem's one-layer network "
+    "at infinite width. In (b) the range of the edge weights is also doubled. Bars are medians over seeds, "
+    "on an axis that is linear below 0.1.",
+    plan=plan,
+    sizes=graph_runs.sizes,
+    rows=rows,
+    draw=draw,
+    inches=(7.0, 5.8),
+)

@@ -1,0 +1,70 @@
+"""Figure 6b: features that make the label linear let an interaction network extrapolate."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from ntkx.experiments import body_runs, plots
+from ntkx.experiments.body_runs import TESTS
+from ntkx.experiments.figure import Figure, Planned, Results, Row
+
+# Seeds, training frames, test frames, width, epochs and schedule.
+SIZES = {
+    "tiny": (1, 16, 4, 4, 2, "cosine"),
+    "quick": (2, 4000, 500, 32, 150, "cosine"),
+    "full": (5, 10_000, 2500, 64, 250, "cosine"),
+    "paper": (5, 10_000, 2500, 128, 300, "halving"),
+}
+PLAIN, IMPROVED, COPY = "plain features", "improved features", "copy the velocity"
+# The paper's numbers, in the order of TESTS.
+PAPER = {PLAIN: ("11.0", "6.3", "1.2"), IMPROVED: ("1.5", "1.1", "0.7")}
+COLOURS = {COPY: plots.GREY, PLAIN: plots.VERMILION, IMPROVED: plots.BLUE}
+CAUSES: dict[str, str] = {}
+
+
+def plan(preset: str) -> Iterator[Planned]:
+    seeds, frames, tests, width, epochs, schedule = SIZES[preset]
+    adam = {"epochs": epochs, "batch_size": 32, "lr": 0.005, "schedule": schedule}
+    for seed in range(seeds):
+        yield {"model": COPY}, body_runs.baseline_run(tests, seed)
+        for model in PAPER:
+            yield {"model": model}, body_runs.network_run(model == IMPROVED, frames, tests, width, adam, seed)
+
+
+def sizes(preset: str) -> str:
+    _, frames, tests, width, epochs, _ = SIZES[preset]
+    return f"{frames:,} frames, width {width}, {epochs} epochs, and {tests:,} frames in each test."
+
+
+def rows(results: Results) -> Iterator[Row]:
+    for model, (index, test) in product(COLOURS, enumerate(TESTS)):
+        paper, cause = PAPER[model][index] if model in PAPER else "", CAUSES.get(model, "")
+        yield results.where(model=model).row(f"{model}, {test}", "mape", paper, read=test, cause=cause)
+
+
+def draw(figure: Any, results: Results) -> None:
+    ax = figure.add_subplot()
+    plots.percent_axis(ax, *(results.values(test) for test in TESTS))
+    names = ["distance\n(all below 20)", "mass\n(doubled)", "interpolate\n(as in training)"]
+    plots.categories(ax, names, "test frames", plots.MAPE)
+    for (x, test), (model, offset) in product(
+        enumerate(TESTS), zip(COLOURS, (-0.33, -0.11, 0.2), strict=True)
+    ):
+        plots.bar(ax, x + offset, results.where(model=model), test, COLOURS[model], 0.18)
+        if model in PAPER:
+            plots.mark(ax, x + offset + 0.15, float(PAPER[model][x]), "paper")
+    plots.legend(figure, COLOURS, ["run", "paper"])
+
+
+FIGURE = Figure(
+    caption="An interaction network predicts the next velocities of three bodies, after training on frames "
+    "in which all distances are above 30. The improved edge feature is the pairwise acceleration, which "
+    "makes the label linear. Copying the current velocity, which needs no training, is our baseline. The "
+    "error is the mean over bodies of |prediction − truth| / |truth|. Bars are medians over seeds, on an "
+    "axis that is linear below 0.1. ntkx has no kernel for this network.",
+    plan=plan,
+    sizes=sizes,
+    rows=rows,
+    draw=draw,
+    inches=(6.4, 3.5),
+)

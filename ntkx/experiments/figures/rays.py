@@ -1,0 +1,138 @@
+"""Figure 1: outside the training range, a ReLU network is linear along rays."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import pi
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from ntkx.experiments import grids, plots
+from ntkx.experiments.figure import Figure, Planned, Results, Row
+from ntkx.experiments.point_runs import Data, Net, kernel_run, network_run
+
+RADII = {"quadratic": 1.0, "cos": pi / 2}
+REACH = 3
+# Networks, of which the first is the one drawn; dimensions; rays.
+SIZES = {
+    "tiny": ([grids.TINY], (1, 2), 2),
+    "quick": ([Net(2, 64, 64, 0.01, 4000, 80)], (1, 2), 100),
+    "full": ([Net(2, 512, 128, 0.01, 10_000, 100), Net(4, 64, 64, 0.001, 10_000, 100)], (1, 2, 8), 500),
+    "paper": (
+        [Net(2, 512, 128, 0.01, 20_000, 250, "halving"), *grids.grid("paper", 20_000)],
+        (1, 2, 8),
+        5000,
+    ),
+}
+
+
+def plan(preset: str) -> Iterator[Planned]:
+    nets, dimensions, rays = SIZES[preset]
+    points = grids.KERNEL_POINTS[preset] // 2
+    for (target, radius), d, seed in product(RADII.items(), dimensions, range(grids.SEEDS[preset])):
+        side = {1: 241, 2: 81}.get(d, 0)
+        data = Data(target, d, radius, REACH * radius, one_target=True, rays=rays, grid=side)
+        labels = {"target": target, "d": d}
+        for index, net in enumerate(dict.fromkeys(nets)):
+            yield {**labels, "model": "network", "drawn": index == 0}, network_run(data, net, seed)
+        yield {**labels, "model": "kernel", "drawn": True}, kernel_run(data, points, seed)
+
+
+def sizes(preset: str) -> str:
+    nets, _, rays = SIZES[preset]
+    return f"{grids.with_kernel(list(set(nets)), grids.KERNEL_POINTS[preset] // 2)} {rays:,} rays."
+
+
+def rows(results: Results) -> Iterator[Row]:
+    yield results.where(model="network").row("all networks", "r2", band=(0.99, 1.000001))
+    for target, d in product(RADII, results.distinct("d")):
+        case, found = f"{target}, d = {d}", results.where(target=target, d=d)
+        yield found.where(model="network").row(case, "r2", band=(0.99, 1.000001))
+        yield found.where(model="kernel").row(f"{case}, kernel", "r2")
+        yield found.where(model="kernel").row(f"{case}, the target itself", "r2", read="target_r2")
+
+
+def draw(figure: Any, results: Results) -> None:
+    top, middle, bottom = figure.subfigures(3, height_ratios=(1, 2, 1.05))
+    for ax, target in zip(top.subplots(1, 2), RADII, strict=True):
+        _line(ax, results.where(target=target, d=1, drawn=True), target)
+    for axes, target in zip(middle.subplots(2, 3), RADII, strict=True):
+        _maps(axes, results.where(target=target, d=2, drawn=True), target)
+    _straightness(bottom.add_subplot(), results)
+    lines = [Line2D([], [], color=plots.BLACK, linestyle=":", label="target")]
+    colours = {"training range": "0.85", "trained networks": plots.BLUE}
+    lines.append(
+        Line2D([], [], color=plots.ORANGE, linestyle="--", label="infinite width", **plots.MARKS["kernel"])
+    )
+    plots.legend(figure, colours, ["run"], lines)
+
+
+def _line(ax: Any, results: Results, target: str) -> None:
+    data = Data(**next(iter(results)).run.settings["data"])
+    x = data.grid_points()
+    ax.axvspan(-data.radius, data.radius, color=plots.SHADE, linewidth=0)
+    plots.curve(ax, x[:, 0], results.where(model="network").arrays("grid"), plots.BLUE)
+    plots.curve(ax, x[:, 0], results.where(model="kernel").arrays("grid"), plots.ORANGE, linestyle="--")
+    ax.plot(x, data.function(0)(x), color=plots.BLACK, linestyle=":", linewidth=1.2)
+    ax.set(xlabel="$x$", ylabel="$f(x)$", title=f"{target}, d = 1")
+
+
+def _maps(axes: Any, results: Results, target: str) -> None:
+    data = Data(**next(iter(results)).run.settings["data"])
+    truth, r = data.function(0)(data.grid_points()), data.radius
+    # The predictions of cos leave the target's range, so its scale is wider.
+    limit = np.abs(truth).max() * (3 if target == "cos" else 1)
+    levels, side = np.linspace(-limit, limit, 26), data.grid_points()[: data.grid, 0]
+    shown = {
+        f"{target}, d = 2": [truth],
+        "trained networks": results.where(model="network").arrays("grid"),
+        "infinite width": results.where(model="kernel").arrays("grid"),
+    }
+    for ax, (title, values) in zip(axes, shown.items(), strict=True):
+        if values:
+            heights = np.median(values, axis=0).reshape(data.grid, -1)
+            image = ax.contourf(side, side, heights, levels, cmap="PuOr_r", extend="both")
+        ax.add_patch(Rectangle((-r, -r), 2 * r, 2 * r, fill=False, linewidth=0.9))
+        ax.set(xlabel="$x_1$", ylabel="$x_2$" * (ax is axes[0]), title=title, aspect="equal")
+    ticks = np.trunc(limit) * np.array([-1, 0, 1])
+    axes[0].figure.colorbar(image, ax=axes, label="$f(x)$", ticks=ticks, shrink=0.9, aspect=14)
+
+
+def _straightness(ax: Any, results: Results) -> None:
+    cases = list(product(RADII, results.distinct("d")))
+    plots.log_axis(ax, np.append(1 - results.values("r2"), 0.9), 1e-8)
+    names = [f"{target}\nd = {d}" for target, d in cases]
+    plots.categories(
+        ax, names, "", "1 − R² along rays", "distance from a straight line, outside the training range"
+    )
+    ax.axhline(0.01, color="0.35", linewidth=0.8)
+    ax.annotate(
+        "R² = 0.99",
+        (1, 0.01),
+        (3, 0),
+        xycoords=ax.get_yaxis_transform(),
+        textcoords="offset points",
+        va="center",
+    )
+    for x, (target, d) in enumerate(cases):
+        found = results.where(target=target, d=d)
+        plots.spread_violin(ax, x - 0.1, 1 - found.where(model="network").values("r2"), plots.BLUE, 0.45)
+        plots.spread_mark(ax, x + 0.28, 1 - found.where(model="kernel").values("r2"))
+        if len(own := found.values("target_r2")):
+            ax.hlines(1 - np.median(own), x - 0.35, x + 0.35, color=plots.BLACK, linestyle=":", clip_on=False)
+
+
+FIGURE = Figure(
+    caption="ReLU networks follow a quadratic or cosine target inside the training range (shaded, or "
+    "boxed) and turn linear along every ray outside it, as the infinite-width predictor does. The curves "
+    "and maps are medians over seeds of two-layer networks, and bands their range. Below, a dot is one "
+    "network's median R² over rays of 100 points, which start at the edge of the training cube. A parabola "
+    "already scores about 0.95, so R² alone is weak evidence: the dotted lines are the targets' own.",
+    plan=plan,
+    sizes=sizes,
+    rows=rows,
+    draw=draw,
+    inches=(7.0, 8.8),
+)

@@ -1,0 +1,79 @@
+"""Figure 3: a linear target is learned in the directions that the training data cover."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.patches import Rectangle
+from matplotlib.patheffects import withStroke
+
+from ntkx.experiments import grids, violins
+from ntkx.experiments.figure import Figure, Planned, Results, Row
+from ntkx.experiments.point_runs import Data, Net
+
+RADIUS, TEST_RADIUS = 5, 20
+# Each support's restriction, and its corner and sides in units of the radius.
+SUPPORTS: dict[str, tuple[dict[str, int], tuple[float, ...]]] = {
+    "square": ({}, (-1, -1, 2, 2)),
+    "half": ({"positive": 1}, (0, -1, 1, 2)),
+    "quadrant": ({"positive": 2}, (0, 0, 1, 1)),
+    "segment": ({"positive": 1, "fixed": 1}, (0, 0.1, 1, 0)),
+}
+NETS = {
+    "tiny": grids.TINY,
+    "quick": Net(2, 64, 64, 0.01, 4000, 80),
+    "full": Net(2, 64, 32, 0.01, 10_000, 100),
+    "paper": Net(2, 512, 64, 0.01, 10_000, 250, "halving"),
+}
+SEEDS = {"tiny": 1, "quick": 3, "full": 5, "paper": 10}
+MAPPED = {"network": "trained networks", "kernel without bias": "infinite width, no bias"}
+
+
+def plan(preset: str) -> Iterator[Planned]:
+    for case, (support, _) in SUPPORTS.items():
+        data = Data("linear", 2, RADIUS, TEST_RADIUS, support=support, one_target=True, grid=64)
+        for seed in range(SEEDS[preset]):
+            yield from violins.plan(case, data, [NETS[preset]], grids.KERNEL_POINTS[preset], seed)
+
+
+def rows(results: Results) -> Iterator[Row]:
+    return violins.rows(results, {}, {})
+
+
+def draw(figure: Any, results: Results) -> None:
+    top, bottom = figure.subfigures(2, height_ratios=(1.5, 1))
+    axes, norm = top.subplots(2, 4, sharex=True, sharey=True), LogNorm(0.01, 100, clip=True)
+    for row, (model, name) in zip(axes, MAPPED.items(), strict=True):
+        for ax, case in zip(row, SUPPORTS, strict=True):
+            image = _map(ax, results.where(case=case, model=model), norm)
+            x, y, width, height = (RADIUS * value for value in SUPPORTS[case][1])
+            outline = [withStroke(linewidth=2.4, foreground="white")]
+            ax.add_patch(Rectangle((x, y), width, height, fill=False, linewidth=1, path_effects=outline))
+            ax.set(title=case * (model == "network"), xlabel="$x_1$" * (model != "network"))
+        row[0].set_ylabel(f"{name}\n$x_2$")
+    top.colorbar(image, ax=axes, label="error (% of |a| |x|)", extend="both", shrink=0.9)
+    violins.draw(bottom.add_subplot(), results, "training support", 0.4)
+
+
+def _map(ax: Any, results: Results, norm: LogNorm) -> Any:
+    """The error is relative to |a| |x|, since the target itself is 0 along a line."""
+    data = Data(**next(iter(results)).run.settings["data"])
+    x, truth = data.grid_points(), data.function(0)
+    scale = np.linalg.norm(truth(np.eye(2))) * np.linalg.norm(x, axis=1)
+    errors = [100 * np.abs(values - truth(x)) / scale for values in results.arrays("grid")]
+    middle = np.median(errors, axis=0) if errors else np.full(len(x), np.nan)
+    look = {"origin": "lower", "extent": [-TEST_RADIUS, TEST_RADIUS] * 2, "cmap": "viridis", "norm": norm}
+    return ax.imshow(np.maximum(middle, 1e-3).reshape(data.grid, -1), **look)
+
+
+FIGURE = Figure(
+    caption="A linear target a·x in two dimensions, learned from four supports (outlined) that cover fewer "
+    "and fewer directions. The maps show the median error over seeds. Below, a dot is one network's median "
+    "error over the whole mapped square. The four supports are our choice.",
+    plan=plan,
+    sizes=lambda preset: grids.with_kernel([NETS[preset]], grids.KERNEL_POINTS[preset]),
+    rows=rows,
+    draw=draw,
+    inches=(7.0, 6.2),
+)

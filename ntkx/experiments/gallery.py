@@ -1,0 +1,124 @@
+"""The page and the table of results, made from the records of all the figures in a folder."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ntkx.errors import InputError
+from ntkx.experiments import outputs, registry
+from ntkx.experiments.figure import FACTOR, POINTS
+from ntkx.records import write_atomically
+
+PAGE, TABLE = "README.md", "results.csv"
+COLUMNS = ("figure", "case", "metric", "paper", "ours", "spread", "seeds")
+MARKER = "<!-- Written by `ntkx figures`, which replaces this file. -->"
+INTRODUCTION = f"""# The figures of "How Neural Networks Extrapolate"
+
+The experiments of Xu, Zhang, Li, Du, Kawarabayashi and Jegelka (ICLR 2021), run again by `ntkx figures`.
+The networks are ordinary ones trained with Adam, and each is kept at the epoch with the lowest loss on
+in-distribution validation data. The infinite-width ("kernel") predictions beside them are our addition.
+
+MAPE is the absolute error in percent of the label. In the tables and in [{TABLE}]({TABLE}),
+`ours` is the median over runs and `spread` their interquartile range. A printed number and ours count as
+different when they are more than {POINTS} points and a factor of {FACTOR} apart.
+Ranges in the paper's plots are read by eye.
+"""
+SMALL = "The small sizes of this preset."
+
+
+def require_replaceable(folder: Path) -> None:
+    """The page and the table have common names, and a user's own files must not be lost."""
+    for name, start in {PAGE: MARKER, TABLE: ",".join(COLUMNS)}.items():
+        try:
+            with (folder / name).open("rb") as file:
+                ours = file.read(len(start)) == start.encode()
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"Cannot use {str(folder / name)!r}: {error.strerror}. Choose another --out."
+            ) from None
+        if not ours:
+            raise InputError(
+                f"{str(folder / name)!r} was not written by `ntkx figures`, and would be replaced. "
+                "Move it, or choose another --out."
+            )
+
+
+def write(folder: Path) -> list[str]:
+    """Rewrite the page and the table. Returns the names of the figures whose records could not be read."""
+    sections, rows, unread = [], [], []
+    for name in registry.FIGURES:
+        try:
+            record = json.loads((folder / f"{name}.json").read_bytes())
+            if (record["format"], record["schema"], record["figure"]) != (outputs.FORMAT, 1, name):
+                raise ValueError
+            sections.append("\n".join(_section(record)))
+            rows += [{"figure": name, **row} for row in record["results"]]
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError, KeyError, TypeError):
+            unread.append(name)
+    write_atomically(folder / TABLE, outputs.as_csv(COLUMNS, rows))
+    write_atomically(folder / PAGE, "\n".join([MARKER, INTRODUCTION, *sections]).encode())
+    return unread
+
+
+def number(value: float | None, metric: str = "") -> str:
+    if value is None:
+        return "none"
+    if metric == "r2":
+        return f"{value:.5f}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _section(record: dict[str, Any]) -> Iterator[str]:
+    name, preset, runs = record["figure"], record["preset"], record["runs"]
+    files = " · ".join(
+        f"[{text}]({name}.{end})" for text, end in (("PDF", "pdf"), ("runs", "csv"), ("settings", "json"))
+    )
+    minutes = sum(run["cpu_seconds"] for run in runs) / 60
+    yield f"## {name}\n\n![{record['title']}]({name}.png)\n\n**{record['title']}.** {record['caption']}\n"
+    yield (
+        f"`ntkx figures {name} --preset {preset}`: {len(runs)} runs over {len(record['seeds'])} seeds, "
+        f"{minutes:.1f} CPU-minutes. {files}\n"
+    )
+    yield f"- Sizes here: {record['sizes']}"
+    if preset != "paper":
+        yield f"- With `--preset paper`: {registry.load(name).sizes('paper')}"
+    for run in (run for run in runs if run["status"] != "ok"):
+        labels = ", ".join(map(str, run["labels"].values()))
+        yield f"- **A run {run['status']}** ({labels}, seed {run['settings']['seed']}): {run['message']}"
+    yield ""
+    yield from _table(record["results"])
+    yield from _differences(record)
+
+
+def _table(rows: list[dict[str, Any]]) -> Iterator[str]:
+    yield "| Case | Metric | Paper | Ours | Spread |\n|---|---|---|---|---|"
+    for row in rows:
+        if row["metric"] not in ("in_distribution_mape", "rank"):
+            ours = number(row["ours"], row["metric"]) + " †" * row["differs"]
+            yield f"| {row['case']} | {row['metric']} | {_paper(row)} | {ours} | {number(row['spread'])} |"
+    yield ""
+
+
+def _paper(row: dict[str, Any]) -> str:
+    if row["paper"] or not row["band"]:
+        return row["paper"]
+    low, high = row["band"]
+    return f"above {low:g}" if row["metric"] == "r2" else f"{low:g} to {high:g}" if low else f"under {high:g}"
+
+
+def _differences(record: dict[str, Any]) -> Iterator[str]:
+    """The causes were found at the preset "full", so they are not offered for a smaller one."""
+    causes = defaultdict(list)
+    for row in (row for row in record["results"] if row["differs"]):
+        cause = SMALL if record["preset"] in ("tiny", "quick") else row["cause"] or "Not known."
+        causes[cause].append(f"{row['case']}: {number(row['ours'], row['metric'])} against {_paper(row)}")
+    if causes:
+        yield "† Where we differ from the paper:\n"
+        yield from (f"- **{'; '.join(cases)}.** Likely cause: {cause}" for cause, cases in causes.items())
+        yield ""

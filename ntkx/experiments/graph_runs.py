@@ -1,0 +1,136 @@
+"""Runs on the two graph tasks, which `pooling` and `graph-families` share."""
+
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
+
+import flint
+import numpy as np
+from scipy import sparse
+
+from ntkx import parts
+from ntkx.data.arrays import Array
+from ntkx.data.graphs import Graph, GraphSet
+from ntkx.experiments.runs import Measured, Run
+from ntkx.models.gnn import GNN
+from ntkx.models.max_readout import MaxReadoutGNN
+from ntkx.regression import fit
+
+VERSION = 1
+DEGREE, PATH = "max degree", "shortest path"
+# How much wider the range of node features or edge weights is in each test.
+TESTS = {"extrapolate": 2, "interpolate": 1}
+KERNEL_GRAPHS = 200
+
+
+@dataclass(frozen=True)
+class Size:
+    """How large a task's runs are."""
+
+    graphs: int
+    nodes: tuple[int, int]
+    tests: int
+    test_nodes: tuple[int, int]
+    width: int
+    epochs: int
+    batch_size: int
+    lr: float
+    schedule: str = "cosine"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.graphs:,} graphs of {self.nodes[0]}–{self.nodes[1]} nodes, width {self.width}, "
+            f"{self.epochs} epochs, and {self.tests:,} test graphs of {self.test_nodes[0]}–"
+            f"{self.test_nodes[1]} nodes"
+        )
+
+
+_TINY = Size(16, (5, 6), 4, (5, 6), 4, 2, 8, 0.01)
+SIZES = {
+    "tiny": {DEGREE: _TINY, PATH: _TINY},
+    "quick": {
+        DEGREE: Size(1000, (8, 13), 100, (50, 99), 16, 60, 16, 0.01),
+        PATH: Size(4000, (6, 9), 100, (50, 69), 16, 20, 8, 0.005),
+    },
+    "full": {
+        DEGREE: Size(3000, (10, 19), 500, (50, 99), 16, 60, 16, 0.01),
+        PATH: Size(8000, (6, 12), 500, (50, 69), 16, 40, 8, 0.003),
+    },
+    "paper": {
+        DEGREE: Size(5000, (20, 29), 2500, (50, 99), 256, 300, 64, 0.01, "halving"),
+        PATH: Size(10_000, (20, 39), 2500, (50, 69), 256, 300, 64, 0.005, "halving"),
+    },
+}
+
+
+def sizes(preset: str) -> str:
+    return " ".join(f"{task.capitalize()}: {size}." for task, size in SIZES[preset].items())
+
+
+def network_run(preset: str, task: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
+    """An `aligned` network has max readout, or min pooling and readout; the other sums throughout."""
+    size = SIZES[preset][task]
+    settings = {"task": task, "family": family, "aligned": aligned, "noise": noise, "seed": seed}
+    pairs = size.graphs * size.epochs * size.nodes[1] ** 2 * size.width
+    cost = 1 + pairs * (1e-8 if task == DEGREE else 3e-8 if aligned else 2e-8)
+    return Run(f"{__name__}:network", VERSION, {**settings, "size": asdict(size)}, cost)
+
+
+def kernel_run(preset: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
+    size = asdict(SIZES[preset][DEGREE])
+    settings = {"family": family, "aligned": aligned, "noise": noise, "seed": seed}
+    data = {name: size[name] for name in ("graphs", "nodes", "tests", "test_nodes")}
+    return Run(f"{__name__}:kernel", VERSION, {**settings, **data})
+
+
+def network(task: str, family: str, aligned: bool, noise: float, size: dict[str, Any], seed: int) -> Measured:
+    s = Size(**size)
+    train, validation = (
+        _examples(task, family, count, tuple(s.nodes), noise, 1, (seed, part))
+        for part, count in enumerate([s.graphs, max(4, s.graphs // 10)])
+    )
+    rounds, extreme = (2, ("sum", "max")) if task == DEGREE else (3, ("min", "min"))
+    pooling, readout = extreme if aligned else ("sum", "sum")
+    model = parts.MessagePassing(train[0].features.shape[-1], s.width, rounds, pooling, readout, seed=seed)
+    adam = {name: size[name] for name in ("epochs", "batch_size", "lr", "schedule")}
+    trained = parts.train_adam(model, train, validation, **adam, seed=seed)
+    sets = {"validation": validation, **_tests(task, s.tests, tuple(s.test_nodes), noise, seed)}
+    scores = {name: parts.mape(trained.predict(x), y) for name, (x, y) in sets.items()}
+    return {**scores, "epoch": trained.epoch}, {}
+
+
+def kernel(
+    family: str, aligned: bool, noise: float, graphs: int, nodes: Any, tests: int, test_nodes: Any, seed: int
+) -> Measured:
+    """The infinite-width predictor of max degree, and the exact rank of all the vectors (g, g′, gN, g′N′)."""
+    x, y = _examples(DEGREE, family, graphs, tuple(nodes), noise, 1, (seed, 0))
+    train, net = _graph_set(x), MaxReadoutGNN() if aligned else GNN(b_std=(1, 0), self_loops=False)
+    predictor = fit(net, train[:KERNEL_GRAPHS], y[:KERNEL_GRAPHS])
+    scores = {
+        name: parts.mape(predictor.predict(_graph_set(x, KERNEL_GRAPHS)), y[:KERNEL_GRAPHS])
+        for name, (x, y) in _tests(DEGREE, tests, tuple(test_nodes), noise, seed).items()
+    }
+    vectors = flint.fmpz_mat([list(vector) for vector in {graph.degree_vector() for graph in train}])
+    return {**scores, "rank": vectors.rank()}, {}
+
+
+def _tests(task: str, count: int, nodes: Any, noise: float, seed: int) -> dict[str, Any]:
+    return {name: _examples(task, "general", count, nodes, noise, k, (seed, 2)) for name, k in TESTS.items()}
+
+
+@lru_cache(maxsize=2)
+def _graphs(family: str, count: int, nodes: Any, p: float, seed: Any) -> parts.GraphBatch:
+    return parts.random_graphs(family, count, nodes, p=p, seed=seed)
+
+
+def _examples(
+    task: str, family: str, count: int, nodes: Any, noise: float, wider: int, seed: Any
+) -> tuple[parts.GraphBatch, Array]:
+    if task == DEGREE:
+        return parts.max_degree_task(_graphs(family, count, nodes, 0.8, seed), wider * noise, seed=seed)
+    return parts.shortest_path_task(_graphs(family, count, nodes, 0.6, seed), (1, 5 * wider), seed=seed)
+
+
+def _graph_set(batch: parts.GraphBatch, most: int | None = None) -> GraphSet:
+    each = zip(batch.edges[:most], batch.features, batch.nodes.sum(axis=1), strict=False)
+    return GraphSet(tuple(Graph(sparse.csr_array(e[:n, :n], dtype=np.float64), f[:n]) for e, f, n in each))

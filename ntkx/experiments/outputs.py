@@ -1,0 +1,115 @@
+"""A figure's four files: the picture as PNG and PDF, its runs as CSV, and its record as JSON."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+
+from ntkx.drawing import render
+from ntkx.experiments import plots, registry
+from ntkx.experiments.figure import Result, Results
+from ntkx.records import record, write_atomically
+
+FORMAT = "ntkx figure"
+PNG_DPI = 200
+
+
+def write(name: str, preset: str, results: Results, folder: Path) -> dict[str, Any]:
+    """Write the files, and return the record."""
+    for suffix, data in _pictures(name, results).items():
+        write_atomically(folder / f"{name}.{suffix}", data)
+    lines = [_line(result) for result in results]
+    write_atomically(folder / f"{name}.csv", as_csv(list(dict.fromkeys(k for r in lines for k in r)), lines))
+    described = describe(name, preset, results)
+    write_atomically(folder / f"{name}.json", _as_json(described))
+    return described
+
+
+def describe(name: str, preset: str, results: Results) -> dict[str, Any]:
+    figure = registry.load(name)
+    used = {json.dumps(result.outcome.versions) for result in results if result.outcome.versions}
+    return record(
+        format=FORMAT,
+        figure=name,
+        title=registry.FIGURES[name],
+        caption=figure.caption,
+        preset=preset,
+        sizes=figure.sizes(preset),
+        seeds=sorted({result.run.settings["seed"] for result in results}),
+        computed_with=[json.loads(text) for text in sorted(used)],
+        results=[{**asdict(row), "differs": row.differs} for row in figure.rows(results)],
+        runs=[
+            {
+                "labels": result.labels,
+                "key": result.run.key,
+                **result.run.identity,
+                "status": result.outcome.status,
+                "message": result.outcome.message,
+                "cpu_seconds": round(result.outcome.cpu_seconds, 2),
+            }
+            for result in results
+        ],
+    )
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({k: f"{v:.8g}" if isinstance(v, float) else v for k, v in row.items()} for row in rows)
+    return text.getvalue().encode()
+
+
+def _pictures(name: str, results: Results) -> dict[str, bytes]:
+    figure, files = registry.load(name), {}
+    with render.style():
+        picture = matplotlib.figure.Figure(figsize=figure.inches, layout="constrained")
+        figure.draw(picture, results)
+        if results.lost:
+            note = f"× {results.lost} of {len(results.results)} runs diverged or failed, and are not drawn"
+            picture.supxlabel(note, color=plots.VERMILION, fontsize=8)
+        # Without a date, the same results give the same bytes.
+        for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+            buffer = io.BytesIO()
+            picture.savefig(buffer, format=suffix, dpi=PNG_DPI, metadata=metadata)
+            files[suffix] = buffer.getvalue()
+            picture.set_layout_engine("none")
+    return files
+
+
+def _line(result: Result) -> dict[str, Any]:
+    """Labels, settings and measurements side by side. A short curve takes a column for each point."""
+    outcome = result.outcome
+    curves = {
+        f"{k}.{i}": x for k, v in outcome.arrays.items() if v.size <= 16 for i, x in enumerate(v.tolist())
+    }
+    settings = _flat(result.run.identity["settings"])
+    return {**result.labels, "status": outcome.status, **outcome.metrics, **curves, **settings}
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = " ".join(map(str, value)) if isinstance(value, list) else value
+    return flat
+
+
+def _as_json(fields: Mapping[str, Any]) -> bytes:
+    """One line for each result and run, which keeps the file short and its changes readable."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return "[\n  " + ",\n  ".join(map(text, value)) + "\n ]"
+        return json.dumps(value, allow_nan=False, ensure_ascii=False)
+
+    return (
+        "{\n" + ",\n".join(f' "{name}": {text(value)}' for name, value in fields.items()) + "\n}\n"
+    ).encode()

@@ -1,0 +1,149 @@
+"""Runs on vector inputs: a network trained with Adam, or the infinite-width predictor, on the same data."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ntkx import parts
+from ntkx.data.arrays import Array
+from ntkx.errors import DivergedError
+from ntkx.experiments.runs import Measured, Run
+from ntkx.models.mlp import MLP
+from ntkx.parts.scores import straightness
+from ntkx.regression import fit
+
+VERSION = 1
+TEST_POINTS = 2000
+RAY_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Data:
+    """A target with its training and test regions.
+
+    Attributes:
+        shape: "cube", or "sphere", which is tested on a ball.
+        support: the restrictions of `random_points` on the training set.
+        one_target: whether every seed gets the same coefficients, so that their predictions can be overlaid.
+        rays: the number of rays along which R² is measured.
+        grid: the points a side of a grid over the test region, on which predictions are kept.
+        logarithms: whether the model is given log x and learns log y.
+        radii: further test radii, whose scores are kept.
+    """
+
+    target: str
+    d: int
+    radius: float
+    test_radius: float
+    shape: str = "cube"
+    support: dict[str, int] = field(default_factory=dict)
+    one_target: bool = False
+    rays: int = 0
+    grid: int = 0
+    logarithms: bool = False
+    radii: tuple[float, ...] = ()
+
+    def function(self, seed: int) -> Callable[[Array], Array]:
+        return parts.target_function(self.target, self.d, 0 if self.one_target else seed)
+
+    def inside(self, count: int, seed: Any) -> Array:
+        support = {**self._domain(), **self.support}
+        return parts.random_points(count, self.d, self.radius, self.shape, **support, seed=seed)
+
+    def outside(self, radius: float, seed: Any) -> Array:
+        shape = "cube" if self.shape == "cube" else "ball"
+        return parts.random_points(TEST_POINTS, self.d, radius, shape, **self._domain(), seed=seed)
+
+    def grid_points(self) -> Array:
+        """Shape (grid^d, d), with the first coordinate changing fastest."""
+        axis = np.linspace(-self.test_radius, self.test_radius, self.grid)
+        return np.stack(np.meshgrid(*[axis] * self.d), axis=-1).reshape(-1, self.d)
+
+    def _domain(self) -> dict[str, int]:
+        return {"positive": self.d} if self.target in ("sqrt", "product") else {}
+
+
+@dataclass(frozen=True)
+class Net:
+    """A dense network with `layers` layers and its training. The activation "nalu" means one NALU."""
+
+    layers: int
+    width: int
+    batch_size: int
+    lr: float
+    points: int
+    epochs: int
+    schedule: str = "cosine"
+    activation: str = "relu"
+
+
+def network_run(data: Data, net: Net, seed: int) -> Run:
+    weights = net.width * (data.d + 8 + (net.layers - 2) * net.width)
+    cost = 0.2 + net.points * net.epochs * (3e-5 / net.batch_size + 2e-10 * weights)
+    return Run(f"{__name__}:network", VERSION, {"data": asdict(data), "net": asdict(net), "seed": seed}, cost)
+
+
+def kernel_run(data: Data, points: int, seed: int, activation: str = "relu", bias: bool = True) -> Run:
+    settings = {"data": asdict(data), "points": points, "activation": activation, "bias": bias, "seed": seed}
+    return Run(f"{__name__}:kernel", VERSION, settings, 0.1 + 3e-7 * points**2)
+
+
+def network(data: dict[str, Any], net: dict[str, Any], seed: int) -> Measured:
+    task, n = Data(**data), Net(**net)
+    model: Any = parts.NALU(task.d, seed=seed)
+    if n.activation != "nalu":
+        model = parts.DenseNetwork((task.d, *[n.width] * (n.layers - 1), 1), n.activation, seed=seed)
+    train, validation = _examples(task, n.points, seed, 0), _examples(task, max(8, n.points // 10), seed, 1)
+    adam = {name: net[name] for name in ("epochs", "batch_size", "lr", "schedule")}
+    trained = parts.train_adam(model, train, validation, **adam, seed=seed)
+    metrics, arrays = _measure(task, trained.predict, seed)
+    return {**metrics, "validation_loss": trained.losses.min(), "epoch": trained.epoch}, arrays
+
+
+def kernel(data: dict[str, Any], points: int, activation: str, bias: bool, seed: int) -> Measured:
+    task = Data(**data)
+    predictor = fit(MLP(activation=activation, b_std=float(bias)), *_examples(task, points, seed, 0))
+    metrics, arrays = _measure(task, predictor.predict, seed)
+    return {**metrics, "rank": predictor.rank}, arrays
+
+
+def _examples(task: Data, count: int, seed: int, part: int) -> tuple[Array, Array]:
+    x = task.inside(count, (seed, part))
+    y = task.function(seed)(x)
+    return (np.log(x), np.log(y)) if task.logarithms else (x, y)
+
+
+def _measure(task: Data, model: Callable[[Array], Array], seed: int) -> Measured:
+    def predict(x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            values = np.exp(model(np.log(x))) if task.logarithms else model(x)
+        if not np.isfinite(values).all():
+            raise DivergedError("A prediction overflowed.")
+        return values
+
+    def score(x: Array) -> float:
+        return parts.mape(predict(x), truth(x), "median")
+
+    truth, arrays = task.function(seed), {}
+    metrics = {
+        "mape": score(task.outside(task.test_radius, (seed, 2))),
+        "in_distribution_mape": score(task.inside(TEST_POINTS, (seed, 3))),
+    }
+    if task.rays:
+        points = _rays(task, seed)
+        for name, function in {"r2": predict, "target_r2": truth}.items():
+            metrics[name] = float(np.median(straightness(function(points).reshape(-1, RAY_POINTS))))
+    if task.grid:
+        arrays["grid"] = predict(task.grid_points()).astype(np.float32)
+    if task.radii:
+        arrays["by_radius"] = np.array([score(task.outside(radius, (seed, 2))) for radius in task.radii])
+    return metrics, arrays
+
+
+def _rays(task: Data, seed: int) -> Array:
+    """Points along random rays, from where each leaves the training cube, a tenth of the radius apart."""
+    directions = parts.random_points(task.rays, task.d, shape="sphere", seed=(seed, 4))
+    distances = task.radius * (1 / np.abs(directions).max(axis=1, keepdims=True) + np.arange(RAY_POINTS) / 10)
+    return (distances[..., None] * directions[:, None]).reshape(-1, task.d)

@@ -1,0 +1,79 @@
+"""Compute the runs that the cache lacks, and store each as soon as it finishes."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+from ntkx.experiments import backends
+from ntkx.experiments.runs import Cache, Outcome, Run
+from ntkx.threads import cores
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The outcome of each run by its key, and how many were `computed`, `cached`, or found `damaged`."""
+
+    outcomes: dict[str, Outcome]
+    computed: int
+    cached: int
+    damaged: int
+
+
+def sweep(
+    runs: Iterable[Run],
+    cache: Cache,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Use `jobs` processes (by default one for each core; 0 is this process), or the Dask `scheduler`.
+
+    `progress(text, percent, 100)` is called whenever another percent of the estimated work is done.
+    """
+    unique, damaged = {run.key: run for run in runs}, cache.damaged
+    outcomes = {key: found for key, run in unique.items() if (found := cache.load(run))}
+    # With the longest first, no worker is left alone with a long run at the end.
+    missing = sorted((run for key, run in unique.items() if key not in outcomes), key=lambda run: -run.cost)
+    if missing:
+        cache.prepare()
+        meter = _Meter(missing, len(outcomes), progress)
+        with closing(_backend(missing, jobs, scheduler)) as finished:
+            for run, outcome in finished:
+                cache.save(run, outcome)
+                outcomes[run.key] = outcome
+                meter.advance(run)
+    return Sweep(outcomes, len(missing), len(unique) - len(missing), cache.damaged - damaged)
+
+
+def _backend(runs: list[Run], jobs: int | None, scheduler: str | None) -> backends.Finished:
+    if scheduler is not None:
+        return backends.on_dask(runs, scheduler)
+    return backends.in_process(runs) if jobs == 0 else backends.in_processes(runs, jobs or cores())
+
+
+class _Meter:
+    """Progress weighted by cost, since runs differ a thousandfold in length."""
+
+    def __init__(self, runs: list[Run], cached: int, progress: Progress | None) -> None:
+        self.report = progress or (lambda text, done, total: None)
+        self.count, self.total, self.start = len(runs), sum(run.cost for run in runs), time.monotonic()
+        self.finished, self.spent, self.percent = 0, 0.0, 0
+        self.report(f"{len(runs)} runs to compute, {cached} in the cache", 0, 100)
+
+    def advance(self, run: Run) -> None:
+        self.finished, self.spent = self.finished + 1, self.spent + run.cost
+        percent = 100 if self.finished == self.count else min(99, int(100 * self.spent / self.total))
+        if percent > self.percent or self.finished == 1:
+            self.percent = percent
+            left = max(0, (time.monotonic() - self.start) * (self.total / self.spent - 1))
+            self.report(f"{self.finished} of {self.count} runs, about {duration(left)} left", percent, 100)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,25 @@
+"""The start of a local worker. It imports no numerical library, as those read thread counts on import."""
+
+import multiprocessing
+import os
+import signal
+import threading
+
+ONE_THREAD = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def start() -> None:
+    # The networks are too small to gain from threads, and results do not then depend on the machine's cores.
+    for name in ONE_THREAD:
+        os.environ.setdefault(name, "1")
+    # Otherwise the first worker would take most of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        parent.join()
+        os._exit(1)
