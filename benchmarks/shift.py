@@ -52,11 +52,11 @@ def soundness(count=1200):
 
 
 def completeness(count=400):
-    """No shift, 5 columns, degree 3 and 10,000 rows in each sample."""
+    """No shift, 5 columns, degree 3 and 10,000 rows in each sample. Half as many trials draw a p-value."""
     rows = []
     for method, inputs in (("kernel", "uniform"), ("moments", "uniform"), ("moments", "gaussian")):
         accepted = trials.acceptances(count, SEED, inputs, 10_000, 5, method=method)
-        values = trials.p_values(count, SEED, inputs, 10_000, 5, method=method)
+        values = trials.p_values(count // 2, SEED, inputs, 10_000, 5, method=method)
         shares = (f"{np.mean(values <= level):.1%}" for level in (0.01, 0.05, 0.2, 0.5))
         uniform = calibration(values, 99)
         rows.append((method, inputs, f"{accepted} of {count}", *shares, f"{uniform.value:.3f}"))

@@ -14,10 +14,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_diabetes
 
+from ntkx.data.arrays import rms
 from ntkx.shift import TooFewRowsError, learn
 
-# A linear fit to all 442 patients has an RMSE of 53.5. The premise allows each half 8% more.
-ETA = 58
+# The premise is chosen to be true: a linear fit to all 442 patients meets it on each of the four halves.
+ETA = 60
 DATA = load_diabetes(scaled=False)
 HALF = len(DATA.target) // 2
 
@@ -35,6 +36,11 @@ def command(folder, name, order):
     files, header = [f"{name}-train.csv", f"{name}-test.csv"], ",".join([*DATA.feature_names, "progression"])
     for file, half in zip(files, halves(order), strict=True):
         np.savetxt(folder / file, half, "%.10g", ",", header=header, comments="")
+    design = np.column_stack([DATA.data, np.ones(len(order))])
+    misses = (DATA.target - design @ np.linalg.lstsq(design, DATA.target)[0])[order]
+    print(
+        f"{name}: a linear fit to all rows has an RMSE of {rms(misses[:HALF]):.1f} and {rms(misses[HALF:]):.1f}."
+    )
     for flags in ([], ["--degree", "1", "--eta", str(ETA)]):
         arguments = ["ntkx", "shift", *files, "--target", "progression", *flags]
         print("$", *arguments, flush=True)

@@ -57,7 +57,7 @@ def explain(certificate: Certificate, z: Any, kept: Any) -> Direction:
     moves = _shares(_column_moves(features, weights, far, z.mean(axis=0)))
     ranked = np.argsort(-moves, kind="stable")[:LISTED]
     j = ranked[0]
-    raw = (part[:, j] * scaling.scale[j] + scaling.mean[j] for part in (z, certificate.z))
+    raw = (part[:, j] * scaling.scale[j] + scaling.mean[j] for part in (certificate.z, z))
     panels.insert(0, _scatter(scaling.names[j], *raw, train=train, test=test))
     columns = tuple((scaling.names[j], float(moves[j])) for j in ranked)
     return Direction(train, test, rows, columns, _terms(features, weights, far, scaling.names), tuple(panels))
@@ -93,16 +93,17 @@ def _drawn(values: Array) -> Any:
 
 
 def _scatter(name: str, *columns: Array, train: Array, test: Array) -> Panel:
+    # The training rows are drawn last, since the test rows reach further and would cover them.
     series = tuple(
         Series(label, column[_drawn(values)], values[_drawn(values)], style="points")
-        for label, column, values in zip(("training", "test"), columns, (train, test), strict=True)
+        for label, column, values in zip(("test", "training"), columns, (test, train), strict=True)
     )
     return Panel(name, "worst direction q", series, title="The column that moves q most")
 
 
 def _tails(train: Array, test: Array) -> Panel:
     series = []
-    for label, values in (("training", train), ("test", test)):
+    for label, values in (("test", test), ("training", train)):
         ranks = np.unique(np.geomspace(1, len(values), 200).round().astype(int))
         series.append(Series(label, np.sort(np.abs(values))[-ranks], ranks / len(values), style="line"))
     return Panel("|q|", "share of rows at or above", tuple(series), log="y", title="How far q reaches")
