@@ -128,4 +128,4 @@ def test_the_command(cli, tmp_path):
 def test_a_wheel_gets_every_package_and_the_proofs():
     setup = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "ntkx").rglob("*.py")}
-    assert set(setup["packages"]) == found | {"ntkx.proofs"}
+    assert set(setup["packages"]) == found | {"ntkx.proofs", "ntkx.pmp.weights"}

@@ -13,8 +13,8 @@ from scipy import linalg, spatial
 from ntkx import certified
 from ntkx.certified import inputs
 from ntkx.claims import certificates, vectors
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator, within
-from ntkx.claims.measures import INFINITE, TRAINING_ROWS, reference_fit, second_opinion, tracking
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator
+from ntkx.claims.measures import TRAINING_ROWS, reference_fit, second_opinion, tracking, zero_error
 from ntkx.data.arrays import EPS, Array
 from ntkx.data.geometry import unit_rows
 from ntkx.drawing.panel import Panel, Series
@@ -75,17 +75,8 @@ def recovery(case: Case, predictor: Fit, title: str = "error far from the data")
         Series("predictor", truth, predictions, style="points"),
         Series("β·z", truth[order], truth[order], style="guide"),
     )
-    return Evidence(
-        INFINITE,
-        title,
-        within(miss, tolerance),
-        f"0, within {tolerance:.0e}",
-        f"{miss:.1e}" if miss < 0.01 else f"{miss:.2f}",
-        miss,
-        tolerance,
-        details={"rank": predictor.rank},
-        panel=Panel("target β·z", "prediction", series, title=title),
-    )
+    panel = Panel("target β·z", "prediction", series, title=title)
+    return zero_error(title, miss, tolerance, {"rank": predictor.rank}, panel)
 
 
 def check(case: Case) -> Evidence:

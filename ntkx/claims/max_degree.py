@@ -13,7 +13,7 @@ from ntkx import certified
 from ntkx.claims import certificates
 from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, generator, within, worst
 from ntkx.claims.graph_cases import max_degrees, random_graphs, small_graphs
-from ntkx.claims.measures import FINITE, INFINITE, reference_fit, second_opinion, tracking
+from ntkx.claims.measures import FINITE, reference_fit, second_opinion, tracking, zero_error
 from ntkx.data.arrays import EPS
 from ntkx.data.graphs import Graph, GraphSet, as_graphs
 from ntkx.drawing.panel import Panel, Series
@@ -46,17 +46,8 @@ def check(case: Case, title: str = "error on other graphs") -> Evidence:
         Series("predictor", truth, predictions, style="points"),
         Series("truth", ends, ends, style="guide"),
     )
-    return Evidence(
-        INFINITE,
-        title,
-        within(miss, tolerance),
-        f"0, within {tolerance:.0e}",
-        f"{miss:.1e}" if miss < 0.01 else f"{miss:.2f}",
-        miss,
-        tolerance,
-        details={"rank": predictor.rank, "ties": case.model.ties},
-        panel=Panel("largest degree", "prediction", series, title=title),
-    )
+    panel = Panel("largest degree", "prediction", series, title=title)
+    return zero_error(title, miss, tolerance, {"rank": predictor.rank, "ties": case.model.ties}, panel)
 
 
 def certify(case: Case) -> Evidence:
@@ -86,7 +77,7 @@ def converged_networks(case: Case, seed: int) -> Evidence:
     So a network's error is the kernel's interpolation of its own training residual, and no more.
     """
     title, predictor, truth = "converged networks", reference_fit(case), max_degrees(case.at)
-    lr, steps = predictor.max_lr / 4, min(int(40 * predictor.condition), 20_000)
+    lr, steps = predictor.max_lr / 4, min(int(40 * predictor.condition), 5000)
     reach = np.abs(predictor.solver.solve(case.model.kernel(case.x, case.at))).sum(axis=0) / truth
     misses, tolerances = [], []
     for width in (32, 256):

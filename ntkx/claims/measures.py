@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ntkx.claims.claim import SIGMAS, Case, Evidence, Verdict, at_most, generator, within, worst
 from ntkx.comparison import Comparison
 from ntkx.data.arrays import EPS, Array, rms
+from ntkx.drawing.panel import Panel
 from ntkx.errors import DivergedError
 from ntkx.kernels.reference import reference_predictions
 from ntkx.models.base import REFERENCE
@@ -30,6 +32,15 @@ def sample_rows(case: Case, rows: int, seed: int) -> Case:
     order = generator(seed, "rows").permutation(len(case.x))
     chosen = np.sort(order[np.argsort(order != np.argmax(np.abs(case.y)), kind="stable")][:rows])
     return replace(case, x=case.model.prepare(case.x, "x")[chosen], y=case.y[chosen])
+
+
+def zero_error(title: str, miss: float, tolerance: float, details: dict[str, Any], panel: Panel) -> Evidence:
+    """The evidence for an infinite-width error that should be 0."""
+    predicted, measured = f"0, within {tolerance:.0e}", f"{miss:.1e}" if miss < 0.01 else f"{miss:.2f}"
+    verdict = within(miss, tolerance)
+    return Evidence(
+        INFINITE, title, verdict, predicted, measured, miss, tolerance, details=details, panel=panel
+    )
 
 
 def second_opinion(case: Case, seed: int) -> Evidence:
