@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: verify test lint bench docs
+.PHONY: verify test lint bench docs wheel
 
 verify: $(VENV)/.run
 	@$(BIN)/ntkx verify
@@ -20,6 +20,11 @@ bench: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
+
+wheel: $(VENV)/.dev
+	rm -rf build dist
+	$(BIN)/python -m build --wheel > /dev/null
+	PYTHON=$(PYTHON) .ci/installed "$$PWD"/dist/*.whl
 
 $(VENV)/.run: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ntkx needs Python 3.11 or later. Run: make PYTHON=python3.11")'

@@ -16,7 +16,7 @@ _HOMES = {
     "from_stax": "models.stax_network",
     "stax": "kernels.bridge",
     "fit": "regression",
-    "load": "saving",
+    "load": "regression",
     "train": "training",
     "compare": "comparison",
     "verify": "claims.runner",
@@ -26,7 +26,7 @@ _HOMES = {
     "Case": "claims.claim",
     "InputError": "errors",
 }
-_MODULES = ("explore", "parts", "pmp", "shift")
+_MODULES = ("certified", "explore", "parts", "pmp", "shift")
 
 __all__ = sorted([*_HOMES, *_MODULES])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ntkx import dynamics, memory
+from ntkx import dynamics, memory, saving
 from ntkx.data.arrays import (
     EPS,
     Array,
@@ -55,6 +55,14 @@ def fit(
         solver = "cg" if ridge and (n > DENSE_UP_TO or not memory.fits(16 * n**2)) else "dense"
     one_of(engine, "engine", ENGINES)
     return Fit(net, inputs, labels, ridge, engine, solver, tolerance, column_names(x))
+
+
+def load(path: str | os.PathLike[str], net: Architecture | None = None) -> "Fit":
+    """Read a file that `Fit.save` wrote. It predicts at once, and factorises again only when it must.
+
+    A `from_stax` network is code, which is not stored: pass it as `net`.
+    """
+    return Fit(**saving.read(path, net))
 
 
 @dataclass(eq=False, repr=False)
@@ -154,9 +162,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one file, atomically. `ntkx.load` reads it."""
-        from ntkx.saving import save
-
-        save(self, path)
+        saving.save(self, path)
 
     def predict(
         self, x_new: Any, t: float | None = None, *, lr: float | None = None, steps: int | None = None

@@ -16,16 +16,15 @@ from ntkx.models.gnn import GNN
 from ntkx.models.max_readout import MaxReadoutGNN
 from ntkx.models.mlp import MLP
 from ntkx.records import plain
-from ntkx.regression import Fit
 
 VERSION = 1
 _MODELS: dict[str, Any] = {"MLP": MLP, "GNN": GNN, "MaxReadoutGNN": MaxReadoutGNN}
 _SETTINGS = ("ridge", "engine", "method", "tolerance", "rank", "residual", "iterations")
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save(fit: Any, path: str | os.PathLike[str]) -> None:
     name = type(fit.net).__name__
-    model = {"type": name, **dataclasses.asdict(fit.net)} if type(fit.net) is _MODELS.get(name) else None  # type: ignore[call-overload]
+    model = {"type": name, **dataclasses.asdict(fit.net)} if type(fit.net) is _MODELS.get(name) else None
     columns = fit.columns and [plain(column) for column in fit.columns]
     if columns and not all(isinstance(column, str | int | float) for column in columns):
         raise InputError(f"The columns {fit.columns} cannot be stored. Name them with strings or numbers.")
@@ -39,11 +38,8 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     archives.save(path, "fit", VERSION, plain(fields), arrays)
 
 
-def load(path: str | os.PathLike[str], net: Architecture | None = None) -> Fit:
-    """Read a file that `Fit.save` wrote. It predicts at once, and factorises again only when it must.
-
-    A `from_stax` network is code, which is not stored: pass it as `net`.
-    """
+def read(path: str | os.PathLike[str], net: Architecture | None) -> dict[str, Any]:
+    """The fields of the stored `Fit`."""
     stored, shown = archives.load(path, "fit", VERSION), repr(os.fspath(path))
     fields, arrays = stored.fields, stored.arrays
     if net is None and fields.get("model", {}) is None:
@@ -58,11 +54,11 @@ def load(path: str | os.PathLike[str], net: Architecture | None = None) -> Fit:
         settings = {key: fields[key] for key in _SETTINGS}
         one_of(settings["engine"], "engine", ENGINES)
         real_number(settings["ridge"], "ridge", zero=True)
-        result = Fit(net, x, y, columns=fields["columns"], alpha=alpha, **settings)
-        miss = np.abs(_probe(net, x, result.engine) - arrays["probe"]).max()
+        result = {"net": net, "x": x, "y": y, "columns": fields["columns"], "alpha": alpha, **settings}
+        miss = np.abs(_probe(net, x, settings["engine"]) - arrays["probe"]).max()
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{shown} does not hold a usable fit ({error}). Fit and save again.") from None
-    if not miss <= 4 * net.entry_error(result.engine) * np.abs(arrays["probe"]).max():
+    if not miss <= 4 * net.entry_error(settings["engine"]) * np.abs(arrays["probe"]).max():
         raise InputError(f"{net!r} is not the network that {shown} was fitted with. Pass that one.")
     return result
 

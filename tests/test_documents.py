@@ -39,3 +39,8 @@ def test_links_between_pages_lead_somewhere():
     for page in PAGES:
         for link in re.findall(r"\]\(([\w./-]+)(?:#[^)]*)?\)", page.read_text("utf-8")):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_the_api_reference_is_current():
+    generated = "\n".join(runpy.run_path(str(ROOT / "docs" / "api.py"))["sections"]())
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == generated, "Run: python docs/api.py"

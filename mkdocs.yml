@@ -1,0 +1,16 @@
+site_name: ntkx
+site_description: Check theorems about how neural networks extrapolate.
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - Theorems: [claims.md, proofs.md, falsifier.md, writing-a-claim.md, certified.md, findings.md, figures.md]
+  - Kernels and data: [kernels.md, extrapolate.md, files.md, performance.md]
+  - Companions: [shift.md, pmp.md]
+  - Reference: [conventions.md, api.md, architecture.md]

@@ -1,0 +1,27 @@
+"""Imports run one way, in the order that docs/architecture.md gives."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_each_part_imports_only_from_those_below_it():
+    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE)
+    order = ["__main__", *(name for row in rows for name in re.findall(r"`(\w+)", row)), "__version__"]
+    for path in (ROOT / "ntkx").glob("**/*.py"):
+        part = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for target in ((prefix + alias.name).split(".") for alias in node.names):
+                    if target[0] == "ntkx" and len(target) > 1:
+                        assert order.index(target[1]) >= order.index(part), f"{path} imports {target}"
+
+
+def test_the_help_needs_no_numerical_library():
+    code = "import sys, ntkx.cli; ntkx.cli.build(); print({'numpy', 'jax', 'sympy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
