@@ -39,7 +39,7 @@ def command(folder, name, order):
     design = np.column_stack([DATA.data, np.ones(len(order))])
     misses = (DATA.target - design @ np.linalg.lstsq(design, DATA.target)[0])[order]
     print(
-        f"{name}: a linear fit to all rows has an RMSE of {rms(misses[:HALF]):.1f} and {rms(misses[HALF:]):.1f}."
+        f"{name}: a linear fit to all rows has the RMSEs {rms(misses[:HALF]):.1f}, {rms(misses[HALF:]):.1f}"
     )
     for flags in ([], ["--degree", "1", "--eta", str(ETA)]):
         arguments = ["ntkx", "shift", *files, "--target", "progression", *flags]

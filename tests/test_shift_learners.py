@@ -205,6 +205,12 @@ def test_epsilon_says_how_many_samples_it_needs(method):
     assert learn(X, Y, 1.3 * TEST, method, epsilon=0.1).verdict == "rejected"
 
 
+@pytest.mark.filterwarnings("error")
+def test_extreme_options_do_not_overflow():
+    decision = quick(X, Y, TEST, epsilon=1e-50, norm=1e50, radius=1e300)
+    assert (decision.verdict, decision.samples_needed) == ("undecided", np.inf)
+
+
 def test_the_noise_formula_matches_gaussian_features():
     train, test = np.random.default_rng(0).normal(size=(2, 1000, 200))
     rho = linalg.eigvalsh(test.T @ test, train.T @ train)[-1]
@@ -266,6 +272,7 @@ def test_the_p_value_is_uniform_with_landmarks_and_unequal_samples():
 def test_constant_labels_and_inputs():
     assert quick(X, np.full(len(X), 7.0), TEST).predict(TEST) == pytest.approx(7)
     assert learn(np.ones((50, 2)), Y[:50], np.ones((9, 2))).accepted
+    assert learn(np.zeros((50, 2)), Y[:50], np.zeros((9, 2)), epsilon=1).accepted
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,11 @@
 """`ntkx shift`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ntkx.cli import options, output
+from ntkx.cli import files, options, output
 from ntkx.errors import InputError
 
 EXIT_STATUS = {"accepted": 0, "rejected": 1, "undecided": 3}
@@ -54,10 +53,12 @@ def shift(
         raise InputError(
             "--predictions and --future are for the bound, which needs a premise. Add --eta RMSE."
         )
-    _check_outputs({".png": plot, ".csv": save}, (train, test))
+    files.check_outputs({".png": plot, ".csv": save}, (train, test))
     from ntkx.shift import learn
 
-    names, x, y, new = _read(train, test, target, predictions, ignore or [], decimal=decimal, sheet=sheet)
+    names, x, y, new = files.read_tables(
+        train, test, target, ignore or [], _own(predictions, target), decimal=decimal, sheet=sheet
+    )
     x_test = new.select(names)
     decision = learn(
         x,
@@ -86,14 +87,6 @@ def shift(
     raise typer.Exit(3 if refuted and decision.accepted else EXIT_STATUS[decision.verdict])
 
 
-def _check_outputs(files: dict[str, Path | None], inputs: Sequence[Path]) -> None:
-    for suffix, path in files.items():
-        if path is not None and path.suffix.lower() != suffix:
-            raise InputError(f"{str(path)!r} would be written as a {suffix} file. End its name in {suffix}.")
-        if path is not None and path.exists() and any(i.exists() and path.samefile(i) for i in inputs):
-            raise InputError(f"{str(path)!r} is an input, and would be overwritten. Choose another path.")
-
-
 def _degrees(text: str) -> list[int]:
     try:
         return [int(part) for part in text.split(",")]
@@ -109,47 +102,12 @@ def _network(depth: int | None) -> Any:
     return MLP(depth, w_std=2**0.5, b_std=1.0)
 
 
-def _read(
-    train: Path, test: Path, target: str, predictions: str | None, ignore: list[str], **form: Any
-) -> tuple[tuple[str, ...], Any, Any, Any]:
-    """The feature names, the training inputs and labels, and the test table."""
-    from ntkx.data.tables.names import key, listing
+def _own(predictions: str | None, target: str) -> list[str]:
+    from ntkx.data.tables.names import key
 
-    own = [] if predictions is None else [predictions]
-    if own and key(own[0]) == key(target):
+    if predictions is not None and key(predictions) == key(target):
         raise InputError("--predictions names the label column. Name the column with your model's output.")
-    known, absent = _without(train, [*ignore, *own], form)
-    try:
-        new, also_absent = _without(test, ignore, form)
-    except InputError as error:
-        # Labels that are not known yet are often an empty column.
-        new, also_absent = _without(test, [*ignore, target], form)
-        output.say(f"Note: the test labels cannot be read, and are not needed: {error}", error=True)
-    if nowhere := [name for name in ignore if name in absent and name in also_absent]:
-        raise InputError(f"Neither table has the column {listing(nowhere)}. Check --ignore.")
-    names, x, y = known.split(target)
-    for table in (known, new):
-        for note in table.notes:
-            output.say(f"Note: {table.path!r}: {note}", error=True)
-    if unused := new.others([*names, target, *own]):
-        output.say(f"Note: only the test table has {listing(unused)}, which is not used.", error=True)
-    return names, x, y, new
-
-
-def _without(path: Path, columns: list[str], form: dict[str, Any]) -> tuple[Any, list[str]]:
-    """The table without those of `columns` that it has, and the ones that it does not have."""
-    from ntkx.data.tables import read_table
-    from ntkx.data.tables.files import quote
-
-    absent: list[str] = []
-    while True:
-        present = [name for name in columns if name not in absent]
-        try:
-            return read_table(path, ignore=present, **form), absent
-        except InputError as error:
-            if not (missing := [n for n in present if f"there is no column {quote(n)}" in str(error)]):
-                raise
-            absent += missing
+    return [] if predictions is None else [predictions]
 
 
 def _observed(new: Any, target: str, answers: Any, decision: Any) -> float | None:
@@ -193,5 +151,5 @@ def _write(decision: Any, fitted: Any, plot: Path | None, save: Path | None) -> 
         write_atomically(plot, render.png(render.figure(decision.panels(), title)))
     if save is not None:
         skipped = set(decision.abstained.tolist())
-        lines = (f"{i},{value!r},{int(i in skipped)}\n" for i, value in enumerate(fitted.tolist()))
-        write_atomically(save, ("row,prediction,abstained\n" + "".join(lines)).encode())
+        rows = [{"row": i, "prediction": v, "abstained": i in skipped} for i, v in enumerate(fitted.tolist())]
+        files.write_csv(save, rows)

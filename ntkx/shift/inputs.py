@@ -64,9 +64,7 @@ def read_training(x: Any, y: Any, settings: Settings, names: Any = None) -> tupl
         points = as_points(x, "x")
         d = points.shape[1]
         mean, scale = standardise(points)[1:] if settings.standardise else (np.zeros(d), np.ones(d))
-        # The variance of a moment holds the power 4 · degree.
-        reach = 10 ** (200 / (4 * settings.degree))
-        scaling = Scaling(points[:1], _names(names, x, d), column_names(x), mean, scale, reach)
+        scaling = Scaling(points[:1], _names(names, x, d), column_names(x), mean, scale, settings.reach)
     else:
         points = _rows(prepared)
         scaling = Scaling(prepared[:1], (), None, None, None, np.inf, net=settings.kernel)

@@ -29,9 +29,9 @@ def noise_edge(features: float, rows: int, test_rows: int) -> float:
     return math.inf if a >= 1 else ((1 + math.sqrt(a + b - a * b)) / (1 - a)) ** 2
 
 
-def rows_for(features: float, limit: float) -> float:
-    """The rows in each sample at which `noise_edge` is 1 + `limit`. The 1 is left out to keep the digits."""
-    return features * (1 + 2 / limit) * (1 + 2 / limit + 2 * math.sqrt(1 + limit) / limit)
+def rows_for(features: float, excess: float) -> float:
+    """The rows in each sample at which `noise_edge` is 1 + `excess`, which may be far below rounding."""
+    return features * (1 + 2 / excess) * (1 + 2 / excess + 2 * math.sqrt(1 + excess) / excess)
 
 
 @dataclass(frozen=True, eq=False)

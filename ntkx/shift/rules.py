@@ -1,6 +1,7 @@
 """When to accept: within a factor of the best joint error, or within ε of it."""
 
 import math
+import sys
 from dataclasses import dataclass
 
 from ntkx.shift import noise
@@ -43,7 +44,7 @@ def additive_kernel(certificate: Certificate, epsilon: float, largest: float) ->
     guarantee rests on the proved bound and not on the constant 50.
     """
     fit, rho = certificate.predictor, certificate.rho
-    room = epsilon**2 / (50 * largest * fit.norm**2)
+    room = max(epsilon**2 / (50 * largest * fit.norm**2), sys.float_info.min)
     needed = noise.rows_for(fit.path.dimension(certificate.ridge), room)
     worst_training = math.sqrt(fit.path.energy) + math.sqrt(largest) * fit.norm
     excess = max(0, math.sqrt(rho) - 1) * worst_training + certificate.slack(rho)

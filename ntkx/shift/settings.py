@@ -56,6 +56,11 @@ class Settings:
     def degree(self) -> int:
         return math.prod(self.degrees)
 
+    @property
+    def reach(self) -> float:
+        """The largest scaled input that cannot overflow: a moment's variance has 4 · degree powers."""
+        return 10 ** (200 / (4 * self.degree))
+
     def series(self, columns: int) -> tuple[float, ...]:
         """Standardised rows have a mean squared length of `columns`, by which the kernel divides."""
         return multinomial_series(self.degrees, 1 / columns if self.standardise else 1)

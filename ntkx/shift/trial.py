@@ -104,7 +104,8 @@ class Trial:
         """The largest K(x, x): on the ball for a polynomial kernel, and on the training rows for an NTK."""
         if self.settings.kernel is not None:
             return float(diagonal(TangentKernel(self.settings.kernel), self.z).max())
-        edge = np.array([[self.radius]])
+        # No row lies further out than this, whatever the radius.
+        edge = np.array([[min(self.radius or 0.0, self.settings.reach * math.sqrt(self.z.shape[1]))]])
         return float(SeriesKernel(self.settings.series(self.z.shape[1]))(edge, edge)[0, 0])
 
     def _abstain(self) -> Outcome | None:
