@@ -58,7 +58,7 @@ class Comparison(Drawable):
         if not limit.any():
             raise InputError(
                 "The infinite-width prediction is 0 at every test input, so a relative gap is undefined. "
-                "Use labels that are not all 0, and at least one step."
+                "Use labels that are not all 0 and do not cancel, and at least one step."
             )
         misses = (finite - limit).reshape(*finite.shape[:2], -1) / rms(limit)
         gaps, errors = root_mean(np.mean(misses**2, axis=-1))
@@ -112,5 +112,7 @@ def compare(
     limit = fit(net, x, y, engine=engine)
     rate, z = dynamics.checked_rate(lr, limit.max_lr), limit.prepare(x_new)
     expected = limit.predict(z, lr=rate, steps=steps)
-    runs = (train(net, limit.x, y, width, rate, steps, seeds, seed=seed, center=center) for width in sizes)
+    runs = (
+        train(net, limit.x, limit.y, width, rate, steps, seeds, seed=seed, center=center) for width in sizes
+    )
     return Comparison.of(sizes, np.stack([run.predict(z) for run in runs]), expected, rate, steps)

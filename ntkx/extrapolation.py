@@ -8,7 +8,7 @@ import numpy as np
 
 from ntkx import memory, shift
 from ntkx.data.arrays import Array, rms
-from ntkx.data.geometry import missed_direction, standardise
+from ntkx.data.geometry import is_constant, missed_direction, standardise
 from ntkx.data.hull import inside_hull
 from ntkx.errors import InputError
 from ntkx.models.mlp import MLP
@@ -101,7 +101,7 @@ class Survey:
     @property
     def constant(self) -> np.ndarray:
         """The columns with one value. They have no scale, so a slope along them would be arbitrary."""
-        return self.x.min(axis=0) == self.x.max(axis=0)
+        return is_constant(self.x)
 
 
 def survey(
@@ -120,6 +120,10 @@ def survey(
     _check(target, x, y)
     (unit_x, mean, scale), (unit_y, y_mean, y_scale) = standardise(x), standardise(y[:, None])
     scaling = Scaling(mean, scale, y_mean.item(), y_scale.item())
+    if np.abs(np.log10(scale) - np.log10(y_scale)).max() > 250:
+        raise InputError(
+            "A column and the target differ so in scale that slopes leave float64. Change units."
+        )
     net = MLP(hidden_layers, b_std=(*[1] * hidden_layers, 0))
     predictor = fit(net, unit_x, unit_y[:, 0], ridge, solver="dense")
     # Leaving a row out also moves the mean that is subtracted, and a fit to the constant 1 accounts for it.
@@ -152,12 +156,12 @@ def survey(
 
 def _check(target: str, x: Array, y: Array) -> None:
     if len(y) < 3:
-        raise InputError(f"The table has {len(y)} rows of numbers, which is too few to learn from. Add rows.")
-    if y.min() == y.max():
+        raise InputError(f"A fit needs at least 3 rows of numbers, and the table has {len(y)}. Add rows.")
+    if is_constant(y):
         raise InputError(
             f"{target!r} is {y[0]:g} in every row, so there is nothing to learn. Choose another."
         )
-    if np.all(x == x[0]):
+    if is_constant(x).all():
         raise InputError("Every row has the same features, so there is nothing to learn from. Add a column.")
     memory.require(24 * len(y) ** 2, f"The exact fit of {len(y):,} rows", "Use a random sample of the rows.")
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -49,12 +50,23 @@ def fit(
     residual is below `tolerance`. "auto" takes "cg" when there is a ridge and n is large.
     """
     inputs = require_architecture(net).prepare(x, "x")
-    labels, n = as_labels(y, len(inputs)), len(inputs)
+    labels, n = as_labels(y, len(inputs), x), len(inputs)
     ridge, tolerance = real_number(ridge, "ridge", zero=True), real_number(tolerance, "tolerance")
     if one_of(solver, "solver", ("auto", "dense", "cg")) == "auto":
         solver = "cg" if ridge and (n > DENSE_UP_TO or not memory.fits(16 * n**2)) else "dense"
     one_of(engine, "engine", ENGINES)
-    return Fit(net, inputs, labels, ridge, engine, solver, tolerance, column_names(x))
+    if tolerance >= 1:
+        raise InputError(f"tolerance is {tolerance:g}, which predicting 0 already meets. Pass less than 1.")
+    result = Fit(net, inputs, labels, ridge, engine, solver, tolerance, column_names(x))
+    # With a ridge, or independent inputs, the system has an exact solution, and only rounding can miss it.
+    if solver == "dense" and result.residual > 1e-6 and (ridge or result.rank < net.least_rank(inputs)):
+        warnings.warn(
+            f"Rounding leaves a relative residual of {result.residual:.1g}, so predictions have lost digits. "
+            "Centre and scale the inputs, or use a larger ridge.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return result
 
 
 def load(path: str | os.PathLike[str], net: Architecture | None = None) -> "Fit":
@@ -103,6 +115,10 @@ class Fit:
         else:
             self.alpha, self.rank = self.solver.solve(self._labels), self.solver.rank
             fitted = self.net.kernel_times(self.x, self.x, self.alpha, self.engine) + self.ridge * self.alpha
+            if self.rank < len(self.y):
+                # Labels that cancel teach exactly nothing, and what rounding leaves must not pass for a signal.
+                floor = 8 * (self.net.entry_error(self.engine) + len(self.y) * EPS)
+                self.alpha *= np.abs(fitted).max(axis=0) > floor * np.abs(self._labels).max(axis=0)
         self.residual = rms(fitted - self._labels) / (rms(self.y) or 1.0)
 
     def __repr__(self) -> str:
@@ -232,7 +248,7 @@ class Fit:
         """α, shape (n, outputs)."""
         if t is None and lr is None and steps is None:
             return self.alpha
-        return self._solve(self._labels, t, lr, steps)
+        return self._solve(self._labels * self.alpha.any(axis=0), t, lr, steps)
 
     def _solve(self, rhs: Array, t: float | None, lr: float | None, steps: int | None) -> Array:
         if (lr is None) != (steps is None) or (t is not None and lr is not None):

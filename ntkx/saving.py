@@ -44,6 +44,7 @@ def read(path: str | os.PathLike[str], net: Architecture | None) -> dict[str, An
     fields, arrays = stored.fields, stored.arrays
     if net is None and fields.get("model", {}) is None:
         raise InputError(f"{shown} was fitted with a from_stax network. Pass it: ntkx.load(path, net).")
+    fix = "Fit and save again." if net is None else "Pass the network that it was fitted with."
     try:
         if net is None:
             model = dict(fields["model"])
@@ -57,7 +58,7 @@ def read(path: str | os.PathLike[str], net: Architecture | None) -> dict[str, An
         result = {"net": net, "x": x, "y": y, "columns": fields["columns"], "alpha": alpha, **settings}
         miss = np.abs(_probe(net, x, settings["engine"]) - arrays["probe"]).max()
     except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise InputError(f"{shown} does not hold a usable fit ({error}). Fit and save again.") from None
+        raise InputError(f"{shown} does not hold a usable fit ({error}). {fix}") from None
     if not miss <= 4 * net.entry_error(settings["engine"]) * np.abs(arrays["probe"]).max():
         raise InputError(f"{net!r} is not the network that {shown} was fitted with. Pass that one.")
     return result

@@ -70,7 +70,7 @@ def train(
     output minus its initial output, so that training starts from 0 as `fit` does.
     """
     inputs = require_architecture(net).prepare(x, "x")
-    labels = as_labels(y, len(inputs))
+    labels = as_labels(y, len(inputs), x)
     width, steps = whole_number(width, "width"), whole_number(steps, "steps", 0)
     numbers = run_numbers(seeds)
     rate = dynamics.checked_rate(lr, stable_limit(net, inputs, labels.size))

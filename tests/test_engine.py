@@ -166,6 +166,7 @@ def test_chosen_nodes_are_rows_of_the_whole():
     assert net.kernel([(second, [2, 0]), (first, ["b"])], first) == approx(whole[[6, 4, 1], :4])
     fit = ntkx.fit(net, (first, ["a", "b"]), [1, 2])
     assert fit.predict(first) == approx([1, 2, 2, 1])
+    assert fit.predict((first, np.array([True, False, True, False]))) == approx([1, 2])
     with pytest.raises(ValueError, match="does not name nodes"):
         fit.predict((first, ["z"]))
 

@@ -97,7 +97,10 @@ def test_constant_and_dependent_columns_are_named(cli, table):
     path = table(a=X[:, 0], twice=2 * X[:, 0], y=Y)
     flat = cli("extrapolate", path, "--target", "y", "--json").json["directions"]["missed_about_mean"]
     assert flat["a"] / flat["twice"] == approx(-2)
-    assert "constant" in cli("extrapolate", table(a=X[:, 0], c=0 * Y, y=Y), "--target", "y").out
+    assert (
+        "constant"
+        in cli("extrapolate", table(a=X[:, 0], c=np.tile([0.3, 0.1 + 0.2], 15), y=Y), "--target", "y").out
+    )
 
 
 class Page(HTMLParser):

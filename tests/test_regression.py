@@ -83,3 +83,26 @@ def test_using_ntkx_leaves_jax_as_it_was():
         "assert 'ShapedArray' not in vars(jax) and 'tensorflow' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_labels_that_cancel_teach_exactly_nothing():
+    net, x, y = ntkx.MLP(b_std=(1, 0)), [1, 1, 2, 2], [1, -1, 1, -1]
+    fit = ntkx.fit(net, x, y)
+    assert (fit.predict([3]).item(), fit.predict([3], t=1).item()) == (0, 0)
+    report = ntkx.verify("linear-extrapolation", x=x, y=y)
+    assert report.verdict == "inconclusive"
+
+
+def test_pandas_labels_are_respected():
+    frame = pd.DataFrame({"a": [0, 1, 2.0], "b": [5, 3, 9.0]})
+    assert_allclose(ntkx.fit(NET, frame, [1, 2, 3]).predict(pd.Series({"b": 5, "a": 0})), [1])
+    with pytest.raises(ValueError, match="different orders"):
+        ntkx.fit(NET, frame, frame["a"][::-1])
+    with pytest.raises(ValueError, match="column 'town'"):
+        NET.kernel(frame.assign(town="Ely"))
+
+
+@pytest.mark.parametrize(("x", "ridge"), [(1.7e9 + 1e3 * np.arange(4), 0), ([0, 1000, 1000, 3000], 1e-7)])
+def test_digits_lost_to_rounding_get_a_warning(x, ridge):
+    with pytest.warns(RuntimeWarning, match="Centre and scale"):
+        ntkx.fit(ntkx.MLP(b_std=(1, 0)), x, [0, 1, 0, 1], ridge)

@@ -25,6 +25,9 @@ def as_floats(values: Any, name: str) -> Array:
     """A finite, non-empty float64 copy of `values`, of any shape."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Fill them in or remove those rows.")
+    for column, dtype in values.dtypes.items() if hasattr(values, "iloc") and values.ndim == 2 else ():
+        if dtype.kind not in "biuf" and not all(isinstance(v, numbers.Real) for v in values[column]):
+            raise InputError(f"The column {column!r} of {name} is not all numbers. Convert it or drop it.")
     try:
         raw = np.asarray(values)
         if raw.dtype.kind in "cUSMm" or values is None:
@@ -66,8 +69,12 @@ def as_points(values: Any, name: str, like: Array | None = None, *, images: bool
     return points
 
 
-def as_labels(values: Any, count: int) -> Array:
-    """Labels of shape (count,) or (count, outputs)."""
+def as_labels(values: Any, count: int, x: Any = None) -> Array:
+    """Labels of shape (count,) or (count, outputs), for the inputs `x` as the user gave them."""
+    if hasattr(values, "iloc") and hasattr(x, "iloc"):
+        own, theirs = list(values.index), list(x.index)
+        if own != theirs and set(own) == set(theirs):
+            raise InputError("x and y have the same index in different orders. Pass y.loc[x.index].")
     labels = np.atleast_1d(as_floats(values, "y"))
     if labels.ndim > 2 or len(labels) != count:
         raise InputError(
@@ -83,8 +90,10 @@ def column_names(values: Any) -> list[Any] | None:
 
 
 def in_column_order(values: Any, names: list[Any] | None) -> Any:
-    """Line a data frame up with the columns `names` of an earlier one."""
+    """Line a data frame, or one of its rows, up with the columns `names` of an earlier one."""
     given = column_names(values)
+    if names is not None and len(names) > 1 and hasattr(values, "iloc") and values.ndim == 1:
+        given = None if list(values.index) == list(range(len(values))) else list(values.index)
     if names is None or given is None or given == names:
         return values
     if len(given) != len(names) or set(given) != set(names):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, optimize
 
-from ntkx.data.arrays import Array
+from ntkx.data.arrays import EPS, Array
 
 
 def unit_rows(x: Array) -> Array:
@@ -13,10 +13,15 @@ def unit_rows(x: Array) -> Array:
     return scaled / np.where(top > 0, np.linalg.norm(scaled, axis=1, keepdims=True), 1)
 
 
+def is_constant(x: Array) -> np.ndarray:
+    """For each column, whether its values differ by rounding at most, as 0.3 and 0.1 + 0.2 do."""
+    return x.max(axis=0) / 2 - x.min(axis=0) / 2 <= 2 * EPS * np.abs(x).max(axis=0)
+
+
 def standardise(x: Array) -> tuple[Array, Array, Array]:
     """(x − mean) / scale, with the mean and the scale: the standard deviation, or 1 for a constant column."""
     top = np.ldexp(1.0, np.frexp(np.abs(x).max(axis=0))[1] - 1)
-    constant = x.min(axis=0) == x.max(axis=0)
+    constant = is_constant(x)
     mean = np.where(constant, x[0], (x / top).mean(axis=0) * top)
     scale = np.where(constant, 1.0, (x / top).std(axis=0) * top)
     return (x - mean) / scale, mean, scale
@@ -34,7 +39,7 @@ def missed_direction(x: Array) -> Array | None:
     top = np.abs(x).max(axis=0)
     rows = unit_rows(x / top)
     _, values, basis = linalg.svd(rows, full_matrices=len(rows) < rows.shape[1])
-    if len(values) < rows.shape[1] or values[-1] <= values[0] * max(rows.shape) * np.finfo(float).eps:
+    if len(values) < rows.shape[1] or values[-1] <= values[0] * max(rows.shape) * EPS:
         return unit_rows(basis[-1:] / top)[0]
     whitening = basis.T / values
     rows = unit_rows(rows @ whitening)

@@ -105,10 +105,13 @@ def as_nodes(values: Any, name: str, like: NodeSet | None = None) -> NodeSet:
     for (graph, chosen), offset in zip(pairs, np.cumsum([0, *graphs.sizes]), strict=False):
         index = {node: offset + i for i, node in enumerate(graph)}
         try:
+            chosen = list(chosen)
+            if chosen and all(isinstance(entry, bool | np.bool_) for entry in chosen):
+                chosen = [node for node, wanted in zip(graph, chosen, strict=True) if wanted]
             nodes += [index[node] for node in chosen]
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(
-                f"{name} does not name nodes of its graph ({error}). Pass (graph, [node, ...])."
+                f"{name} does not name nodes of its graph ({error}). Pass (graph, [node, ...]) or (graph, mask)."
             ) from None
     if not nodes:
         raise InputError(f"{name} names no node. Pass at least one.")

@@ -59,7 +59,7 @@ def spectrum(net: Architecture, x: Any, *, kind: str = "ntk") -> Spectrum:
 def alignment(net: Architecture, x: Any, y: Any, *, kind: str = "ntk", center: bool = False) -> Alignment:
     """⟨K, y yᵀ⟩ / (|K| |y yᵀ|) in Frobenius norms. With `center`, features and labels lose their means."""
     gram = require_architecture(net).kernel(x, kind=kind)
-    labels = as_labels(y, len(gram)).reshape(len(gram), -1)
+    labels = as_labels(y, len(gram), x).reshape(len(gram), -1)
     gram, labels = gram / (rms(gram) or 1), labels / (rms(labels) or 1)
     if center:
         gram, labels = gram - gram.mean(axis=0), labels - labels.mean(axis=0)

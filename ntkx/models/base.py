@@ -81,6 +81,10 @@ class Architecture(ABC):
                 np.concatenate([self.tiling(b, x, kind, engine).times(weights) for b in blocks])
             )
 
+    def least_rank(self, x: Inputs) -> int:
+        """What is known for certain of the exact Gram matrix's rank."""
+        return 0
+
     def traced(self, x: Any, z: Any, kind: Kind, engine: str) -> Any:
         """The kernel inside a JAX transformation."""
         raise InputError(f"{self!r} has no kernel that JAX can trace. Use an MLP, or call it outside JAX.")

@@ -90,6 +90,10 @@ class MLP(Architecture):
             return fused.traced(left, right, self.stds, self.trained(kind))
         return _reference(self, kind)([left], [right])
 
+    def least_rank(self, x: Array) -> int:
+        # With a first bias, distinct inputs are never parallel, so only a polynomial can make them dependent.
+        return len(np.unique(x, axis=0)) if self.stds[0][1] and self.activation != "quadratic" else 0
+
     def entry_error(self, engine: str) -> float:
         return self.hidden_layers * (
             LAYER_ERROR if self._fused(engine) else ACTIVATIONS[self.activation].error
