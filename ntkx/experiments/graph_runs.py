@@ -36,12 +36,15 @@ class Size:
     batch_size: int
     lr: float
     schedule: str = "cosine"
+    # In a short run the paper's weight decay removes nothing, and unneeded weights then spoil extrapolation.
+    fading_decay: float = 0.01
 
     def __str__(self) -> str:
+        fading = self.fading_decay
         return (
             f"{self.graphs:,} graphs of {self.nodes[0]}–{self.nodes[1]} nodes, width {self.width}, "
             f"{self.epochs} epochs, and {self.tests:,} test graphs of {self.test_nodes[0]}–"
-            f"{self.test_nodes[1]} nodes"
+            f"{self.test_nodes[1]} nodes{f', with a fading weight decay of {fading}' if fading else ''}"
         )
 
 
@@ -49,37 +52,35 @@ _TINY = Size(16, (5, 6), 4, (5, 6), 4, 2, 8, 0.01)
 SIZES = {
     "tiny": {DEGREE: _TINY, PATH: _TINY},
     "quick": {
-        DEGREE: Size(1000, (8, 13), 100, (50, 99), 16, 60, 16, 0.01),
-        PATH: Size(4000, (6, 9), 100, (50, 69), 16, 20, 8, 0.005),
+        DEGREE: Size(1000, (8, 13), 100, (50, 99), 16, 50, 16, 0.01),
+        PATH: Size(10_000, (5, 8), 100, (50, 69), 16, 7, 8, 0.003),
     },
     "full": {
-        DEGREE: Size(3000, (10, 19), 500, (50, 99), 16, 60, 16, 0.01),
-        PATH: Size(8000, (6, 12), 500, (50, 69), 16, 40, 8, 0.003),
+        DEGREE: Size(3000, (10, 19), 500, (50, 99), 16, 40, 16, 0.01),
+        PATH: Size(20_000, (5, 9), 500, (50, 69), 16, 10, 8, 0.003),
     },
     "paper": {
-        DEGREE: Size(5000, (20, 29), 2500, (50, 99), 256, 300, 64, 0.01, "halving"),
-        PATH: Size(10_000, (20, 39), 2500, (50, 69), 256, 300, 64, 0.005, "halving"),
+        DEGREE: Size(5000, (20, 29), 2500, (50, 99), 256, 300, 64, 0.01, "halving", 0.0),
+        PATH: Size(10_000, (20, 39), 2500, (50, 69), 256, 300, 64, 0.005, "halving", 0.0),
     },
 }
 
 
-def sizes(preset: str) -> str:
-    return " ".join(f"{task.capitalize()}: {size}." for task, size in SIZES[preset].items())
+def describe(sizes: dict[str, Size]) -> str:
+    return " ".join(f"{task.capitalize()}: {size}." for task, size in sizes.items())
 
 
-def network_run(preset: str, task: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
+def network_run(size: Size, task: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
     """An `aligned` network has max readout, or min pooling and readout; the other sums throughout."""
-    size = SIZES[preset][task]
     settings = {"task": task, "family": family, "aligned": aligned, "noise": noise, "seed": seed}
     pairs = size.graphs * size.epochs * size.nodes[1] ** 2 * size.width
     cost = 1 + pairs * (1e-8 if task == DEGREE else 3e-8 if aligned else 2e-8)
     return Run(f"{__name__}:network", VERSION, {**settings, "size": asdict(size)}, cost)
 
 
-def kernel_run(preset: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
-    size = asdict(SIZES[preset][DEGREE])
+def kernel_run(size: Size, family: str, aligned: bool, noise: float, seed: int) -> Run:
     settings = {"family": family, "aligned": aligned, "noise": noise, "seed": seed}
-    data = {name: size[name] for name in ("graphs", "nodes", "tests", "test_nodes")}
+    data = {name: getattr(size, name) for name in ("graphs", "nodes", "tests", "test_nodes")}
     return Run(f"{__name__}:kernel", VERSION, {**settings, **data})
 
 
@@ -91,8 +92,10 @@ def network(task: str, family: str, aligned: bool, noise: float, size: dict[str,
     )
     rounds, extreme = (2, ("sum", "max")) if task == DEGREE else (3, ("min", "min"))
     pooling, readout = extreme if aligned else ("sum", "sum")
-    model = parts.MessagePassing(train[0].features.shape[-1], s.width, rounds, pooling, readout, seed=seed)
-    adam = {name: size[name] for name in ("epochs", "batch_size", "lr", "schedule")}
+    # With a loop of weight 0, a round of Bellman-Ford is the minimum of messages that are all linear.
+    features, loops = train[0].features.shape[-1], task == PATH
+    model = parts.MessagePassing(features, s.width, rounds, pooling, readout, self_loops=loops, seed=seed)
+    adam = {name: size[name] for name in ("epochs", "batch_size", "lr", "schedule", "fading_decay")}
     trained = parts.train_adam(model, train, validation, **adam, seed=seed)
     sets = {"validation": validation, **_tests(task, s.tests, tuple(s.test_nodes), noise, seed)}
     scores = {name: parts.mape(trained.predict(x), y) for name, (x, y) in sets.items()}

@@ -7,7 +7,7 @@ from ntkx.experiments.point_runs import Net
 RATES = (0.01, 0.001)
 TINY = Net(2, 4, 8, 0.01, 16, 2)
 SEEDS = {"tiny": 1, "quick": 2, "full": 3, "paper": 3}
-KERNEL_POINTS = {"tiny": 16, "quick": 256, "full": 1000, "paper": 4000}
+KERNEL_POINTS = {"tiny": 16, "quick": 256, "full": 500, "paper": 4000}
 
 
 def grid(preset: str, points: int = 10_000) -> list[Net]:
@@ -17,8 +17,8 @@ def grid(preset: str, points: int = 10_000) -> list[Net]:
     if preset == "quick":
         return [Net(2, 64, 64, lr, 4000, 80) for lr in RATES]
     if preset == "full":
-        shapes = ((2, 64, 32), (2, 512, 128), (4, 64, 64))
-        return [Net(*shape, lr, 10_000, 100) for shape in shapes for lr in RATES]
+        chosen = ((2, 64, 32, 0.001), (2, 512, 128, 0.01), (4, 64, 64, 0.01), (4, 64, 64, 0.001))
+        return [Net(*choice, 10_000, 60) for choice in chosen]
     every = product((2, 4), (64, 128, 512), (32, 64, 128), RATES)
     return [Net(*choice, points, 250, "halving") for choice in every]
 

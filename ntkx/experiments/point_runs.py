@@ -87,7 +87,9 @@ def network_run(data: Data, net: Net, seed: int) -> Run:
 
 def kernel_run(data: Data, points: int, seed: int, activation: str = "relu", bias: bool = True) -> Run:
     settings = {"data": asdict(data), "points": points, "activation": activation, "bias": bias, "seed": seed}
-    return Run(f"{__name__}:kernel", VERSION, settings, 0.1 + 3e-7 * points**2)
+    # The kernel of tanh is a sum of 400 terms.
+    cost = 0.1 + points * (points + 2 * TEST_POINTS) * (1e-5 if activation == "tanh" else 1e-7)
+    return Run(f"{__name__}:kernel", VERSION, settings, cost)
 
 
 def network(data: dict[str, Any], net: dict[str, Any], seed: int) -> Measured:

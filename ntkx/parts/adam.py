@@ -59,24 +59,28 @@ def train_adam(
     batch_size: int = 64,
     lr: float = 0.01,
     weight_decay: float = 1e-5,
+    fading_decay: float = 0.0,
     schedule: str = "cosine",
     seed: Seed = 0,
 ) -> Trained:
     """Train an equinox module, which maps a batch of inputs to a batch of outputs, on the pair (x, y).
 
-    `x` is an array, a `GraphBatch` or a `BodyBatch`. `weight_decay` times the weights is added to the
-    gradient. The rate falls from `lr` to 0 along a "cosine", or by "halving" every 50 epochs. Each epoch
-    shuffles the examples and takes as many whole batches as fit. Raises DivergedError if the loss overflows.
+    `x` is an array, a `GraphBatch` or a `BodyBatch`. The rate falls from `lr` to 0 along a "cosine", or
+    by "halving" every 50 epochs. The weights times `weight_decay` + `fading_decay` · (rate / lr)² are added
+    to the gradient: the second term removes unneeded weights early, and is gone before it can bias the rest.
+    Each epoch shuffles the examples and takes as many whole batches as fit. Raises DivergedError if the loss
+    overflows.
     """
     (x, y), (held, truth) = _examples(model, train, "train"), _examples(model, validation, "validation")
     size = min(whole_number(batch_size, "batch_size"), len(y))
     rates = _rates(real_number(lr, "lr"), schedule, whole_number(epochs, "epochs"), len(y) // size)
-    decay, rng = np.float32(real_number(weight_decay, "weight_decay", zero=True)), stream(seed, "batches")
+    fading = real_number(fading_decay, "fading_decay", zero=True) * (rates / rates[0, 0]) ** 2
+    decays, rng = real_number(weight_decay, "weight_decay", zero=True) + fading, stream(seed, "batches")
     data, state = jax.device_put((x, y.astype(np.float32))), _start(model)
     best, losses = model, list[float]()
-    for row in rates:
+    for row, decay in zip(rates, decays, strict=True):
         batches = rng.permutation(len(y))[: len(row) * size].reshape(len(row), size)
-        model, state = _epoch(model, state, data, batches, row, np.asarray(decay))
+        model, state = _epoch(model, state, data, batches, row, decay)
         with np.errstate(invalid="ignore"):
             loss = float(np.mean((_outputs(model, held).reshape(truth.shape) - truth) ** 2))
         if not math.isfinite(loss):
@@ -154,7 +158,7 @@ def _start(model: Any) -> Any:
 
 
 @eqx.filter_jit
-def _epoch(model: Any, state: Any, data: Any, batches: Any, rates: Any, decay: Any) -> tuple[Any, Any]:
+def _epoch(model: Any, state: Any, data: Any, batches: Any, rates: Any, decays: Any) -> tuple[Any, Any]:
     """Adam acts on all weights as one vector, which compiles and runs faster than a tree of small arrays."""
     weights, rest = eqx.partition(model, eqx.is_inexact_array)
     flat, unflatten = ravel_pytree(weights)
@@ -163,10 +167,10 @@ def _epoch(model: Any, state: Any, data: Any, batches: Any, rates: Any, decay: A
         return jnp.mean((eqx.combine(weights, rest)(x).reshape(y.shape) - y) ** 2)
 
     def step(carry: Any, turn: Any) -> tuple[Any, None]:
-        (flat, state), (rows, rate) = carry, turn
+        (flat, state), (rows, rate, decay) = carry, turn
         gradient = ravel_pytree(jax.grad(loss)(unflatten(flat), *_take(data, rows)))[0]
         direction, state = _ADAM.update(gradient + decay * flat, state)
         return (flat - rate * direction, state), None
 
-    (flat, state), _ = jax.lax.scan(step, (flat, state), (batches, rates))
+    (flat, state), _ = jax.lax.scan(step, (flat, state), (batches, rates, decays))
     return eqx.combine(unflatten(flat), rest), state

@@ -20,7 +20,7 @@ KERNEL_POINTS = {"tiny": 16, "quick": 64, "full": 128, "paper": 1000}
 
 def networks(preset: str) -> list[Net]:
     if preset == "full":
-        return [Net(2, 64, 32, lr, 10_000, 100) for lr in grids.RATES]
+        return [Net(2, 64, 32, lr, 10_000, 60) for lr in grids.RATES]
     return [net for net in grids.grid(preset, 20_000) if net.layers == 2]
 
 

@@ -22,10 +22,10 @@ CAUSES: dict[tuple[str, str], str] = {}
 
 def plan(preset: str) -> Iterator[Planned]:
     for task, family, seed in product(PAPER, FAMILIES, range(SEEDS[preset])):
-        labels = {"task": task, "family": family}
-        yield {**labels, "model": "network"}, graph_runs.network_run(preset, task, family, True, 0.0, seed)
+        labels, size = {"task": task, "family": family}, graph_runs.SIZES[preset][task]
+        yield {**labels, "model": "network"}, graph_runs.network_run(size, task, family, True, 0.0, seed)
         if task == DEGREE:
-            yield {**labels, "model": "kernel"}, graph_runs.kernel_run(preset, family, True, 0.0, seed)
+            yield {**labels, "model": "kernel"}, graph_runs.kernel_run(size, family, True, 0.0, seed)
 
 
 def rows(results: Results) -> Iterator[Row]:
@@ -63,7 +63,7 @@ FIGURE = Figure(
     "at infinite width. In (b) the range of the edge weights is also doubled. Bars are medians over seeds, "
     "on an axis that is linear below 0.1.",
     plan=plan,
-    sizes=graph_runs.sizes,
+    sizes=lambda preset: graph_runs.describe(graph_runs.SIZES[preset]),
     rows=rows,
     draw=draw,
     inches=(7.0, 5.8),

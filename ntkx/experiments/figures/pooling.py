@@ -1,6 +1,7 @@
 """Figure 6a: pooling that matches the algorithm extrapolates, and sum pooling does not."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,7 @@ from ntkx.experiments import graph_runs, plots
 from ntkx.experiments.figure import Figure, Planned, Results, Row
 from ntkx.experiments.graph_runs import DEGREE, PATH, TESTS
 
-SEEDS = {"tiny": 1, "quick": 2, "full": 5, "paper": 5}
+SEEDS = {"tiny": 1, "quick": 2, "full": 3, "paper": 5}
 NOISE = {DEGREE: 5.0, PATH: 0.0}
 # The paper's numbers, in the order of TESTS.
 PAPER = {
@@ -17,17 +18,24 @@ PAPER = {
     (PATH, "sum pooling"): ("43.8", "6.1"),
     (PATH, "min pooling"): ("0.0", "0.0"),
 }
+# This figure has few runs, so below the paper's sizes it can train longer than `graph-families`.
+LONGER = {"quick": 2, "full": 2}
+SIZES = {
+    preset: {task: replace(size, epochs=size.epochs * LONGER.get(preset, 1)) for task, size in sizes.items()}
+    for preset, sizes in graph_runs.SIZES.items()
+}
 CAUSES: dict[tuple[str, str], str] = {}
 
 
 def plan(preset: str) -> Iterator[Planned]:
     for (task, pooling), seed in product(PAPER, range(SEEDS[preset])):
         labels, aligned = {"task": task, "pooling": pooling}, pooling != "sum pooling"
-        run = graph_runs.network_run(preset, task, "general", aligned, NOISE[task], seed)
+        size = SIZES[preset][task]
+        run = graph_runs.network_run(size, task, "general", aligned, NOISE[task], seed)
         yield {**labels, "model": "network"}, run
         if task == DEGREE:
             # The kernel of max readout is known only for identical node features.
-            run = graph_runs.kernel_run(preset, "general", aligned, 0.0 if aligned else NOISE[task], seed)
+            run = graph_runs.kernel_run(size, "general", aligned, 0.0 if aligned else NOISE[task], seed)
             yield {**labels, "model": "kernel"}, run
 
 
@@ -69,7 +77,7 @@ FIGURE = Figure(
     "Diamonds are `ntkx.GNN`, and `ntkx.MaxReadoutGNN` on identical node features. No kernel is known for "
     "min pooling, and `ntkx.GNN` has no edge weights, so shortest path has none.",
     plan=plan,
-    sizes=graph_runs.sizes,
+    sizes=lambda preset: graph_runs.describe(SIZES[preset]),
     rows=rows,
     draw=draw,
     inches=(7.0, 3.5),

@@ -19,7 +19,7 @@ REACH = 3
 SIZES = {
     "tiny": ([grids.TINY], (1, 2), 2),
     "quick": ([Net(2, 64, 64, 0.01, 4000, 80)], (1, 2), 100),
-    "full": ([Net(2, 512, 128, 0.01, 10_000, 100), Net(4, 64, 64, 0.001, 10_000, 100)], (1, 2, 8), 500),
+    "full": ([Net(2, 512, 128, 0.01, 10_000, 60), Net(4, 64, 64, 0.001, 10_000, 60)], (1, 2, 8), 200),
     "paper": (
         [Net(2, 512, 128, 0.01, 20_000, 250, "halving"), *grids.grid("paper", 20_000)],
         (1, 2, 8),
@@ -30,7 +30,7 @@ SIZES = {
 
 def plan(preset: str) -> Iterator[Planned]:
     nets, dimensions, rays = SIZES[preset]
-    points = grids.KERNEL_POINTS[preset] // 2
+    points = grids.KERNEL_POINTS[preset]
     for (target, radius), d, seed in product(RADII.items(), dimensions, range(grids.SEEDS[preset])):
         side = {1: 241, 2: 81}.get(d, 0)
         data = Data(target, d, radius, REACH * radius, one_target=True, rays=rays, grid=side)
@@ -42,7 +42,7 @@ def plan(preset: str) -> Iterator[Planned]:
 
 def sizes(preset: str) -> str:
     nets, _, rays = SIZES[preset]
-    return f"{grids.with_kernel(list(set(nets)), grids.KERNEL_POINTS[preset] // 2)} {rays:,} rays."
+    return f"{grids.with_kernel(list(set(nets)), grids.KERNEL_POINTS[preset])} {rays:,} rays."
 
 
 def rows(results: Results) -> Iterator[Row]:

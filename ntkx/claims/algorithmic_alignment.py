@@ -1,0 +1,109 @@
+"""Hypothesis 1, a conjecture: a network extrapolates if its MLP modules need only learn linear functions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Verdict
+from ntkx.claims.measures import FINITE
+from ntkx.errors import DivergedError
+
+# The conjecture names no number. Ours: to extrapolate is to stay within this MAPE far outside the data.
+BOUND = 5.0
+# A network that misses by more than this in distribution was not trained, and says nothing either way.
+UNTRAINED = 20.0
+SEEDS = 3
+# Each task's aligned model, and the one whose MLP must learn the non-linearity.
+TASKS = {
+    "quadratic form": ("quadratic activation", "ReLU activation"),
+    "product": ("logarithmic features", "plain features"),
+    "max degree": ("max readout", "sum readout"),
+}
+NOTE = "This is a conjecture. These experiments are evidence for it on three tasks, and prove nothing."
+
+
+def errors(task: str, aligned: bool, seed: Any) -> tuple[float, float]:
+    """The MAPE of one trained network on validation data, and out of distribution."""
+    # Imported here so that listing the claims does not load equinox and optax.
+    from ntkx import parts
+
+    if task == "max degree":
+        shapes = ((1000, (8, 13)), (100, (8, 13)), (100, (30, 39)))
+        graphs = [parts.random_graphs("general", *shape, seed=(*seed, i)) for i, shape in enumerate(shapes)]
+        sets: list[Any] = [parts.max_degree_task(batch) for batch in graphs]
+        model: Any = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
+    else:
+        name, positive = ("product", 2) if task == "product" else ("quadratic", 0)
+        regions = enumerate(((4000, 2), (400, 2), (400, 20)))
+        points = [parts.random_points(n, 2, r, positive=positive, seed=(*seed, i)) for i, (n, r) in regions]
+        sets = [(x, parts.target_function(name, 2, seed)(x)) for x in points]
+        activation = "quadratic" if aligned and name == "quadratic" else "relu"
+        model = parts.DenseNetwork((2, 64, 1), activation, seed=seed)
+    forth, back = (np.log, np.exp) if aligned and task == "product" else (lambda v: v, lambda v: v)
+    train, validation = ((forth(x), forth(y)) for x, y in sets[:2])
+    trained = parts.train_adam(model, train, validation, epochs=60, batch_size=16, seed=seed)
+    inside, outside = (parts.mape(back(trained.predict(forth(x))), y, "median") for x, y in sets[1:])
+    return inside, outside
+
+
+def check(case: Case) -> Evidence:
+    """Holds if every seed's network is within the bound, and fails if every one is trained and beyond it."""
+    task, aligned, seed = (case.settings[name] for name in ("task", "aligned", "seed"))
+    title, predicted = f"experiment: {task}, {TASKS[task][not aligned]}", f"MAPE ≤ {BOUND:g}%"
+    try:
+        inside, outside = np.transpose([errors(task, aligned, (seed, run)) for run in range(SEEDS)])
+    except DivergedError as error:
+        return Evidence(FINITE, title, "inconclusive", predicted, "diverged", details={"why": str(error)})
+    verdict: Verdict = "inconclusive"
+    if inside.max() <= UNTRAINED:
+        verdict = "holds" if outside.max() <= BOUND else "fails" if outside.min() > BOUND else "inconclusive"
+    low, high = (
+        np.format_float_positional(v, 2, fractional=False, trim="-") for v in np.sort(outside)[[0, -1]]
+    )
+    measured, details = f"{low}% to {high}%", {"validation_mape": inside, "mape": outside}
+    return Evidence(FINITE, title, verdict, predicted, measured, float(outside.max()), BOUND, details=details)
+
+
+def _case(task: str, aligned: bool, seed: int) -> Case:
+    return Case(settings={"task": task, "aligned": aligned, "seed": seed}, notes=(NOTE,))
+
+
+def evidence(case: Case, seed: int) -> Iterator[Evidence]:
+    return (check(replace(case, settings={**case.settings, "task": task})) for task in TASKS)
+
+
+def strategy(dropped: frozenset[str]) -> st.SearchStrategy[Case]:
+    return st.builds(
+        _case, st.sampled_from(list(TASKS)), st.just("aligned" not in dropped), st.integers(0, 999)
+    )
+
+
+def _control(task: str, seed: int) -> Evidence:
+    return check(_case(task, False, seed))
+
+
+CLAIM = Claim(
+    name="algorithmic-alignment",
+    statement="Conjecture: a network extrapolates if its MLP modules need only learn linear functions, the "
+    "non-linearity being built into the architecture or the input features.",
+    source="Xu et al. (2021), Hypothesis 1: a conjecture with experimental evidence, and no proof",
+    assumptions=(
+        Assumption(
+            "aligned",
+            "the architecture or the features hold the task's non-linearity",
+            lambda case: case.settings["aligned"],
+        ),
+    ),
+    strategy=strategy,
+    check=check,
+    example=partial(_case, "quadratic form", True),
+    evidence=evidence,
+    controls=tuple(
+        Control(plain, f"The {task} is learned with {plain}, in place of {aligned}.", partial(_control, task))
+        for task, (aligned, plain) in TASKS.items()
+    ),
+)
