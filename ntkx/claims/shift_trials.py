@@ -106,8 +106,12 @@ def rare_misses(trials: int, delta: float, seed: int, future: bool = True, rows:
 
 def same_inputs(inputs: str, rows: int, d: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """x, y and x_test, with both samples from the distribution "uniform", "gaussian" or "cauchy"."""
-    draw = {"uniform": lambda size: rng.uniform(-1, 1, size), "gaussian": rng.standard_normal}
-    x, x_test = {**draw, "cauchy": rng.standard_cauchy}[inputs]((2, rows, d))
+    draws: dict[str, Any] = {
+        "uniform": lambda size: rng.uniform(-1, 1, size),
+        "gaussian": rng.standard_normal,
+        "cauchy": rng.standard_cauchy,
+    }
+    x, x_test = draws[inputs]((2, rows, d))
     return x, np.tanh(x.sum(axis=1)) + 0.1 * rng.normal(size=rows), x_test
 
 

@@ -113,7 +113,7 @@ class Span:
             )
         if net := self.options.get("kernel"):
             return net.kernel(z, anchors) + self._scaled
-        values = z @ anchors.T / (z.shape[1] if self._scaled else 1)
+        values: Any = z @ anchors.T / (z.shape[1] if self._scaled else 1)
         for degree in degrees:
             values = np.polyval(np.ones(degree + 1), values)
         return values
