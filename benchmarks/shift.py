@@ -1,6 +1,6 @@
 """The measurements of docs/shift-evidence.md. Each part prints its table in Markdown.
 
-    python benchmarks/shift.py soundness | completeness | mmd
+    python benchmarks/shift.py soundness | completeness | uniformity | mmd
 
 Everything is seeded. Set OPENBLAS_NUM_THREADS=1: the matrices are small.
 """
@@ -64,6 +64,13 @@ def completeness(count=400):
     table(("Method", "Inputs", "Accepted", *levels, "Largest gap from uniform"), rows)
 
 
+def uniformity(count=800):
+    """The first row of `completeness`, continued to four times as many p-values."""
+    values = trials.p_values(count, SEED, "uniform", 10_000, 5)
+    rows = [(f"p ≤ {level}", f"{np.mean(values <= level):.1%}") for level in (0.01, 0.05, 0.2, 0.5)]
+    table(("Event", f"Share of {count}"), [*rows, ("Largest gap", f"{calibration(values, 99).value:.3f}")])
+
+
 def mmd_p_value(x, x_test, rng, permutations=99):
     """The permutation test of the squared MMD, for a Gaussian kernel as wide as the median distance."""
     z = np.vstack([x, x_test])
@@ -116,7 +123,7 @@ def mmd(count=100):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (soundness, completeness, mmd)}
+    parts = {part.__name__: part for part in (soundness, completeness, uniformity, mmd)}
     if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]]()
