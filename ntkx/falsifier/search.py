@@ -16,11 +16,14 @@ from ntkx.claims import registry
 from ntkx.claims.claim import Case, Claim, Evidence
 from ntkx.data.arrays import as_labels, as_points, whole_number
 from ntkx.errors import InputError
+from ntkx.falsifier import writing
 from ntkx.falsifier.finding import Finding
 from ntkx.models.mlp import MLP
 
 # Shrinking may judge this many times the cases of the search. A count keeps it repeatable, unlike a clock.
 SHRINKING = 5
+# How many cases are generated in each look for a counterexample with fewer inputs.
+SMALLER = 60
 
 
 class _Stop(BaseException):
@@ -59,12 +62,46 @@ def sample(claim: Claim, dropped: Collection[str], seed: int, count: int) -> lis
 class _Hunt:
     """Judges cases, and keeps the tally until the first that fails, and the latest that does."""
 
-    def __init__(self, claim: Claim, cases: int) -> None:
-        self.claim, self.shrinks_left = claim, SHRINKING * max(cases, claim.search.cases)
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
         self.tally: Counter[str] = Counter()
         self.case: Case | None = None
         self.evidence: Evidence | None = None
         self.error: Exception | None = None
+
+    def search(self, strategy: Any, seed: int, cases: int) -> None:
+        """Find a failing case, then ones with ever fewer inputs, and shrink the last.
+
+        Shrinking alone edits one case: on a large one it is slow, and can get stuck in a high dimension.
+        """
+        look, best = (seed, cases, math.inf), None
+        while self._finds(strategy, *look, shrinks=0) and self.case is not None:
+            best, size = look, writing.inputs(self.case)
+            if size <= 1:
+                break
+            look = (seed + size, SMALLER, size)
+        if best:
+            # hypothesis ends by replaying the smallest case, so that is the one that is kept.
+            self._finds(strategy, *best, shrinks=SHRINKING * max(cases, self.claim.search.cases))
+
+    def _finds(self, strategy: Any, seed: int, cases: int, below: float, shrinks: int) -> bool:
+        """Whether a case with fewer inputs than `below` fails."""
+        found = False
+
+        def fails(case: Case) -> bool:
+            nonlocal found, shrinks
+            shrinks -= found
+            if shrinks < 0:
+                raise _Stop
+            failed = writing.inputs(case) < below and self._fails(case, steer=math.isinf(below))
+            found |= failed
+            return failed
+
+        with suppress(_Stop):
+            find(strategy, fails, seed, cases)
+        if self.error:
+            raise self.error
+        return found
 
     def judge(self, case: Case) -> Evidence:
         search = self.claim.search
@@ -79,17 +116,14 @@ class _Hunt:
             self.evidence = found
         return found
 
-    def fails(self, case: Case) -> bool:
-        self.shrinks_left -= self.case is not None
-        if self.shrinks_left < 0:
-            raise _Stop
+    def _fails(self, case: Case, steer: bool) -> bool:
         try:
             found = self.judge(case)
         except Exception as error:
             self.error = error
             raise _Stop from None
         size = self.claim.search.violation(found)
-        if size is not None and math.isfinite(size):
+        if steer and size is not None and math.isfinite(size):
             hypothesis.target(float(size))
         return found.verdict == "fails"
 
@@ -128,13 +162,9 @@ def falsify(
     loaded, seed = registry.load(claim), whole_number(seed, "seed", 0)
     dropped = (drop,) if isinstance(drop, str) else tuple(dict.fromkeys(drop))
     count = loaded.search.cases if cases is None else whole_number(cases, "cases")
-    strategy, hunt = loaded.cases(dropped), _Hunt(loaded, count)
+    strategy, hunt = loaded.cases(dropped), _Hunt(loaded)
     if case is None:
-        # hypothesis ends by replaying the smallest case, so that is the one that the hunt keeps.
-        with suppress(_Stop):
-            find(strategy, hunt.fails, seed, count)
-        if hunt.error:
-            raise hunt.error
+        hunt.search(strategy, seed, count)
     else:
         hunt.judge(_checked(case, loaded, dropped))
     reference = None if isinstance(claim, Claim) else str(claim)

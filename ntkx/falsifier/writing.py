@@ -16,11 +16,16 @@ from ntkx.records import plain
 _PARTS = ("model", "x", "y", "at", "beta")
 
 
+def inputs(case: Case) -> int:
+    """The number of training inputs, which is 0 if the case has no training set."""
+    return len(case.x) if isinstance(case.x, np.ndarray | list | tuple) else 0
+
+
 def size(case: Case) -> str:
     """Such as "2 points", or nothing if the case has no training set."""
-    if not isinstance(case.x, np.ndarray | list | tuple) or not len(case.x):
+    if not (count := inputs(case)):
         return ""
-    return f"{len(case.x)} {'graph' if isinstance(case.x[0], nx.Graph) else 'point'}{'s' * (len(case.x) > 1)}"
+    return f"{count} {'graph' if isinstance(case.x[0], nx.Graph) else 'point'}{'s' * (count > 1)}"
 
 
 def _data(value: Any) -> Any:
