@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Verdict
+from ntkx.claims.claim import Assumption, Case, Claim, Control, Evidence, Search, Verdict
 from ntkx.claims.measures import FINITE
 from ntkx.errors import DivergedError
 
@@ -37,9 +37,9 @@ def errors(task: str, aligned: bool, seed: Any) -> tuple[float, float]:
         sets: list[Any] = [parts.max_degree_task(batch) for batch in graphs]
         model: Any = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
     else:
-        name, positive = ("product", 2) if task == "product" else ("quadratic", 0)
-        regions = enumerate(((4000, 2), (400, 2), (400, 20)))
-        points = [parts.random_points(n, 2, r, positive=positive, seed=(*seed, i)) for i, (n, r) in regions]
+        name, regions = task.split()[0], enumerate(((4000, 1), (400, 1), (400, 5)))
+        points = [parts.random_points(n, 2, radius, seed=(*seed, i)) for i, (n, radius) in regions]
+        points = [np.exp(x) if name == "product" else x for x in points]
         sets = [(x, parts.target_function(name, 2, seed)(x)) for x in points]
         activation = "quadratic" if aligned and name == "quadratic" else "relu"
         model = parts.DenseNetwork((2, 64, 1), activation, seed=seed)
@@ -100,6 +100,7 @@ CLAIM = Claim(
     ),
     strategy=strategy,
     check=check,
+    search=Search(cases=3),
     example=partial(_case, "quadratic form", True),
     evidence=evidence,
     controls=tuple(

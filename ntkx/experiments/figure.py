@@ -48,6 +48,12 @@ class Results:
     def lost(self) -> int:
         return len(self.results) - len(self.ok)
 
+    def best_of_each_seed(self, metric: str) -> "Results":
+        """For each seed, the run with the lowest `metric`. Lost runs stay, so that they are still counted."""
+        ranked = sorted(self.ok, key=lambda r: -r.outcome.metrics[metric])
+        best = {r.run.settings["seed"]: r for r in ranked}.values()
+        return Results(tuple(r for r in self if r in best or r.outcome.status != "ok"))
+
     def values(self, metric: str) -> Array:
         return np.array([r.outcome.metrics[metric] for r in self.ok])
 

@@ -70,11 +70,17 @@ def describe(sizes: dict[str, Size]) -> str:
     return " ".join(f"{task.capitalize()}: {size}." for task, size in sizes.items())
 
 
-def network_run(size: Size, task: str, family: str, aligned: bool, noise: float, seed: int) -> Run:
-    """An `aligned` network has max readout, or min pooling and readout; the other sums throughout."""
+def network_run(
+    size: Size, task: str, family: str, aligned: bool, noise: float, seed: int, restart: int = 0
+) -> Run:
+    """An `aligned` network has max readout, or min pooling and readout; the other sums throughout.
+
+    A `restart` has the seed's data, and other initial weights and batches.
+    """
     settings = {"task": task, "family": family, "aligned": aligned, "noise": noise, "seed": seed}
+    settings |= {"restart": restart} if restart else {}
     pairs = size.graphs * size.epochs * size.nodes[1] ** 2 * size.width
-    cost = 1 + pairs * (1e-8 if task == DEGREE else 3e-8 if aligned else 2e-8)
+    cost = 1 + pairs * (1e-8 if task == DEGREE else 6e-8 if aligned else 4e-8)
     return Run(f"{__name__}:network", VERSION, {**settings, "size": asdict(size)}, cost)
 
 
@@ -84,8 +90,10 @@ def kernel_run(size: Size, family: str, aligned: bool, noise: float, seed: int) 
     return Run(f"{__name__}:kernel", VERSION, {**settings, **data})
 
 
-def network(task: str, family: str, aligned: bool, noise: float, size: dict[str, Any], seed: int) -> Measured:
-    s = Size(**size)
+def network(
+    task: str, family: str, aligned: bool, noise: float, size: dict[str, Any], seed: int, restart: int = 0
+) -> Measured:
+    s, start = Size(**size), (seed, restart) if restart else seed
     train, validation = (
         _examples(task, family, count, tuple(s.nodes), noise, 1, (seed, part))
         for part, count in enumerate([s.graphs, max(4, s.graphs // 10)])
@@ -94,9 +102,9 @@ def network(task: str, family: str, aligned: bool, noise: float, size: dict[str,
     pooling, readout = extreme if aligned else ("sum", "sum")
     # With a loop of weight 0, a round of Bellman-Ford is the minimum of messages that are all linear.
     features, loops = train[0].features.shape[-1], task == PATH
-    model = parts.MessagePassing(features, s.width, rounds, pooling, readout, self_loops=loops, seed=seed)
+    model = parts.MessagePassing(features, s.width, rounds, pooling, readout, self_loops=loops, seed=start)
     adam = {name: size[name] for name in ("epochs", "batch_size", "lr", "schedule", "fading_decay")}
-    trained = parts.train_adam(model, train, validation, **adam, seed=seed)
+    trained = parts.train_adam(model, train, validation, **adam, seed=start)
     sets = {"validation": validation, **_tests(task, s.tests, tuple(s.test_nodes), noise, seed)}
     scores = {name: parts.mape(trained.predict(x), y) for name, (x, y) in sets.items()}
     return {**scores, "epoch": trained.epoch}, {}

@@ -79,7 +79,7 @@ def spread_violin(ax: Any, x: float, values: Array, colour: str, width: float = 
         half = width / 2 * density / density.max()
         ax.fill_betweenx(np.exp(heights), x - half, x + half, color=colour, alpha=0.45, linewidth=0, zorder=2)
     dots(ax, x, values, 0.4 * width)
-    ax.hlines(np.exp(np.median(logs)), x - width / 2, x + width / 2, color=colour, linewidth=2, zorder=5)
+    ax.hlines(np.median(np.exp(logs)), x - width / 2, x + width / 2, color=colour, linewidth=2, zorder=5)
 
 
 def categories(ax: Any, names: Sequence[str], xlabel: str, ylabel: str, title: str = "") -> None:
@@ -102,7 +102,7 @@ def percent_axis(ax: Any, *values: Array) -> None:
 def log_axis(ax: Any, values: Array, floor: float) -> None:
     """Whole decades around `values`. Those below `floor` are drawn on it, and its tick says so."""
     logs = np.log10(np.maximum(np.append(values, 10 * floor if not len(values) else values[0]), floor))
-    low, high = int(np.floor(logs.min())), int(np.floor(logs.max())) + 1
+    low, high = int(np.floor(logs.min())), int(np.floor(logs.max() + 0.1)) + 1
     powers = range(low, high + 1, 1 + (high - low) // 9)
     below = "≤ " if np.any(values < floor) else ""
     ax.set_yscale("log")

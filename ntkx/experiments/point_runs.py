@@ -49,6 +49,9 @@ class Data:
         return parts.target_function(self.target, self.d, 0 if self.one_target else seed)
 
     def inside(self, count: int, seed: Any) -> Array:
+        if self.target == "product":
+            # From 1 / radius to radius, so that the logarithms cover all directions evenly.
+            return self.radius ** parts.random_points(count, self.d, seed=seed)
         support = {**self._domain(), **self.support}
         return parts.random_points(count, self.d, self.radius, self.shape, **support, seed=seed)
 
@@ -79,10 +82,12 @@ class Net:
     activation: str = "relu"
 
 
-def network_run(data: Data, net: Net, seed: int) -> Run:
+def network_run(data: Data, net: Net, seed: int, **adam: float) -> Run:
+    """`adam` holds further arguments of `train_adam`."""
     weights = net.width * (data.d + 8 + (net.layers - 2) * net.width)
     cost = 0.2 + net.points * net.epochs * (3e-5 / net.batch_size + 2e-10 * weights)
-    return Run(f"{__name__}:network", VERSION, {"data": asdict(data), "net": asdict(net), "seed": seed}, cost)
+    settings = {"data": asdict(data), "net": asdict(net), **adam, "seed": seed}
+    return Run(f"{__name__}:network", VERSION, settings, cost)
 
 
 def kernel_run(data: Data, points: int, seed: int, activation: str = "relu", bias: bool = True) -> Run:
@@ -92,13 +97,13 @@ def kernel_run(data: Data, points: int, seed: int, activation: str = "relu", bia
     return Run(f"{__name__}:kernel", VERSION, settings, cost)
 
 
-def network(data: dict[str, Any], net: dict[str, Any], seed: int) -> Measured:
+def network(data: dict[str, Any], net: dict[str, Any], seed: int, **adam: Any) -> Measured:
     task, n = Data(**data), Net(**net)
     model: Any = parts.NALU(task.d, seed=seed)
     if n.activation != "nalu":
         model = parts.DenseNetwork((task.d, *[n.width] * (n.layers - 1), 1), n.activation, seed=seed)
     train, validation = _examples(task, n.points, seed, 0), _examples(task, max(8, n.points // 10), seed, 1)
-    adam = {name: net[name] for name in ("epochs", "batch_size", "lr", "schedule")}
+    adam |= {name: net[name] for name in ("epochs", "batch_size", "lr", "schedule")}
     trained = parts.train_adam(model, train, validation, **adam, seed=seed)
     metrics, arrays = _measure(task, trained.predict, seed)
     return {**metrics, "validation_loss": trained.losses.min(), "epoch": trained.epoch}, arrays

@@ -28,7 +28,7 @@ def rows(results: Results, bands: Mapping[str, Any], causes: Mapping[str, str]) 
 
 def draw(ax: Any, results: Results, xlabel: str, width: float = 0.55) -> None:
     cases = results.distinct("case")
-    plots.log_axis(ax, results.values("mape"), 1e-3)
+    plots.log_axis(ax, results.values("mape"), 1e-4)
     plots.categories(ax, cases, xlabel, f"out-of-distribution {plots.MAPE}")
     for x, case in enumerate(cases):
         plots.violin(ax, x - 0.12, results.where(case=case, model="network"), "mape", plots.BLUE, width)

@@ -69,7 +69,7 @@ def train_adam(
     by "halving" every 50 epochs. The weights times `weight_decay` + `fading_decay` · (rate / lr)² are added
     to the gradient: the second term removes unneeded weights early, and is gone before it can bias the rest.
     Each epoch shuffles the examples and takes as many whole batches as fit. Raises DivergedError if the loss
-    overflows.
+    or its gradient overflows.
     """
     (x, y), (held, truth) = _examples(model, train, "train"), _examples(model, validation, "validation")
     size = min(whole_number(batch_size, "batch_size"), len(y))
@@ -83,9 +83,10 @@ def train_adam(
         model, state = _epoch(model, state, data, batches, row, decay)
         with np.errstate(invalid="ignore"):
             loss = float(np.mean((_outputs(model, held).reshape(truth.shape) - truth) ** 2))
-        if not math.isfinite(loss):
+        # A squared gradient that overflows gives steps of 0, and training would stall unnoticed.
+        if not (math.isfinite(loss) and np.isfinite(state.nu).all()):
             raise DivergedError(
-                f"The loss overflowed in epoch {len(losses) + 1} at lr={lr:g}. Lower lr, or rescale the data."
+                f"Training overflowed in epoch {len(losses) + 1} at lr={lr:g}. Lower lr, or rescale the data."
             )
         best = model if loss < min(losses, default=math.inf) else best
         losses.append(loss)

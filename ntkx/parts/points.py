@@ -11,7 +11,7 @@ from ntkx.errors import InputError
 from ntkx.parts.seeds import Seed, stream
 
 SHAPES = ("cube", "ball", "sphere")
-TARGETS = ("linear", "quadratic", "cos", "sqrt", "l1", "tanh", "product")
+TARGETS = ("linear", "quadratic", "cos", "slow-cos", "sqrt", "l1", "tanh", "product")
 
 
 def random_points(
@@ -49,7 +49,7 @@ def target_function(name: str, d: int, seed: Seed = 0) -> Callable[[Any], Array]
     """A function from points (n, d) to labels (n,).
 
     linear: a·x, with a ~ U(−10, 10). quadratic: xᵀAx, with A ~ U(−1, 1). cos: Σ cos(π x_i).
-    sqrt: Σ sqrt(x_i). l1: Σ |x_i|. tanh: Σ tanh(x_i). product: Π x_i.
+    slow-cos: Σ cos(x_i). sqrt: Σ sqrt(x_i). l1: Σ |x_i|. tanh: Σ tanh(x_i). product: Π x_i.
     """
     name, d, rng = one_of(name, "target", TARGETS), whole_number(d, "d"), stream(seed, "target")
     slopes, form = rng.uniform(-10, 10, d), rng.uniform(-1, 1, (d, d))
@@ -57,6 +57,7 @@ def target_function(name: str, d: int, seed: Seed = 0) -> Callable[[Any], Array]
         "linear": lambda x: x @ slopes,
         "quadratic": lambda x: np.sum(x @ form * x, axis=1),
         "cos": lambda x: np.cos(np.pi * x).sum(axis=1),
+        "slow-cos": lambda x: np.cos(x).sum(axis=1),
         "sqrt": lambda x: np.sqrt(x).sum(axis=1),
         "l1": lambda x: np.abs(x).sum(axis=1),
         "tanh": lambda x: np.tanh(x).sum(axis=1),

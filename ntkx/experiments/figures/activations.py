@@ -13,14 +13,18 @@ from ntkx.experiments.point_runs import Data, Net, kernel_run, network_run
 # Each activation's own target, and the range of errors that the paper's plot shows for the pair.
 MATCHES = {"tanh": "tanh", "cos": "cos", "quadratic": "quadratic", "relu": "linear"}
 BANDS = {"tanh": (0.004, 2), "cos": (0.06, 40), "quadratic": (0, 0.01)}
-RADII = {"tanh": (1, 10), "cos": (pi, 4 * pi), "quadratic": (1, 10), "linear": (5, 100)}
+RADII = {"tanh": (3, 30), "cos": (4 * pi, 16 * pi), "quadratic": (1, 10), "linear": (5, 100)}
 DIMENSIONS = {"tiny": (2,), "quick": (1,), "full": (1, 2), "paper": (1, 2, 8)}
+# Stands in for the long training of the paper, in which weight decay removes the unneeded units.
+FADING_DECAY = {"tiny": 0.001, "quick": 0.001, "full": 0.001, "paper": 0.0}
 KERNEL_POINTS = {"tiny": 16, "quick": 64, "full": 128, "paper": 1000}
 
 
 def networks(preset: str) -> list[Net]:
     if preset == "full":
-        return [Net(2, 64, 32, lr, 10_000, 60) for lr in grids.RATES]
+        return [Net(2, 64, 32, 0.01, 10_000, 60)]
+    if preset == "quick":
+        return [Net(2, 64, 32, 0.01, 4000, 100)]
     return [net for net in grids.grid(preset, 20_000) if net.layers == 2]
 
 
@@ -28,15 +32,19 @@ def plan(preset: str) -> Iterator[Planned]:
     for activation, target, d, seed in product(
         MATCHES, RADII, DIMENSIONS[preset], range(grids.SEEDS[preset])
     ):
-        data, labels = Data(target, d, *RADII[target]), {"activation": activation, "target": target}
+        # The frequency of cos(πx) is too far from the initial weights: it is not fitted even in distribution.
+        data = Data("slow-cos" if target == "cos" else target, d, *RADII[target])
+        labels, fading = {"activation": activation, "target": target}, FADING_DECAY[preset]
         for net in networks(preset):
-            yield {**labels, "model": "network"}, network_run(data, replace(net, activation=activation), seed)
+            run = network_run(data, replace(net, activation=activation), seed, fading_decay=fading)
+            yield {**labels, "model": "network"}, run
         yield {**labels, "model": "kernel"}, kernel_run(data, KERNEL_POINTS[preset], seed, activation)
 
 
 def sizes(preset: str) -> str:
     dimensions = ", ".join(map(str, DIMENSIONS[preset]))
-    return f"{grids.with_kernel(networks(preset), KERNEL_POINTS[preset])} Dimensions: {dimensions}."
+    fading = f" Fading weight decay: {FADING_DECAY[preset]}." if FADING_DECAY[preset] else ""
+    return f"{grids.with_kernel(networks(preset), KERNEL_POINTS[preset])} Dimensions: {dimensions}.{fading}"
 
 
 def rows(results: Results) -> Iterator[Row]:
@@ -54,18 +62,18 @@ def draw(figure: Any, results: Results) -> None:
         plots.categories(ax, list(RADII), "target", ylabel, f"{activation} activation")
         for x, target in enumerate(RADII):
             pair = results.where(activation=activation, target=target)
-            colour = plots.BLUE if target == match else plots.VERMILION
+            colour = plots.BLUE if target == match else plots.GREY
             plots.violin(ax, x - 0.08, pair.where(model="network"), "mape", colour, 0.55)
             plots.median_mark(ax, x + 0.32, pair.where(model="kernel"), "mape")
-    plots.legend(figure, {"matching target": plots.BLUE, "other target": plots.VERMILION}, ["run", "kernel"])
+    plots.legend(figure, {"matching target": plots.BLUE, "other target": plots.GREY}, ["run", "kernel"])
 
 
 FIGURE = Figure(
-    caption="Two-layer networks with four activations, each on four targets: Σ tanh(xᵢ), Σ cos(πxᵢ), a "
+    caption="Two-layer networks with four activations, each on four targets: Σ tanh(xᵢ), Σ cos(xᵢ), a "
     "quadratic form and a linear function. The test cube is 4 to 20 times wider than the training one; "
-    "these radii and the ReLU panel are our choices. A dot is one network's median error over the test "
-    "points. Diamonds are the infinite-width predictor with the same activation, which cannot move its "
-    "features towards the target.",
+    "these radii, the frequency and the ReLU panel are our choices. A dot is one network's median error "
+    "over the test points. Diamonds are the infinite-width predictor with the same activation, which "
+    "cannot move its features towards the target.",
     plan=plan,
     sizes=sizes,
     rows=rows,

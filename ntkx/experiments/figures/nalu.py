@@ -10,8 +10,8 @@ from ntkx.experiments import grids, plots
 from ntkx.experiments.figure import Figure, Planned, Results, Row
 from ntkx.experiments.point_runs import Data, Net, kernel_run, network_run
 
-RADII = (2.0, 4.0, 10.0, 20.0, 50.0, 100.0, 200.0)
-DATA = Data("product", 2, RADII[0], 20.0, radii=RADII)
+RADII = (3.0, 10.0, 30.0, 100.0, 300.0)
+DATA = Data("product", 2, RADII[0], 30.0, radii=RADII)
 PLAIN, LOGS, NALU = "plain MLP", "MLP on logarithms", "NALU"
 LOOKS = {PLAIN: (plots.VERMILION, "s"), LOGS: (plots.GREEN, "^"), NALU: (plots.BLUE, "o")}
 NETS = {
@@ -53,7 +53,7 @@ def draw(figure: Any, results: Results) -> None:
         xscale="log",
         yscale="log",
         ylabel=plots.MAPE,
-        xlabel="test range r: factors from 0 to r (training: r = 2)",
+        xlabel="test range r: factors from 0 to r (training: 1/3 to 3)",
     )
     ax.set_xticks(RADII, [f"{radius:g}" for radius in RADII])
     ax.set_xticks([], minor=True)
@@ -64,10 +64,10 @@ def draw(figure: Any, results: Results) -> None:
 
 
 FIGURE = Figure(
-    caption="The product of two numbers, learned from factors between 0 and 2. The NALU of Trask et al. "
+    caption="The product of two numbers, learned from factors between 1/3 and 3. The NALU of Trask et al. "
     "(2018) has the logarithm and the exponential in its architecture; the second model is an MLP from log "
     "x to log y; the plain MLP has neither. Lines are medians over seeds of the median error, and bands "
-    "the range over seeds. The table is at r = 20.",
+    "the range over seeds. The table is at r = 30.",
     plan=plan,
     sizes=lambda preset: (
         f"{grids.with_kernel([NETS[preset]], grids.KERNEL_POINTS[preset])} The NALU's rate is {NALU_RATE}."

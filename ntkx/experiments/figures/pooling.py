@@ -21,9 +21,11 @@ PAPER = {
 # This figure has few runs, so below the paper's sizes it can train longer than `graph-families`.
 LONGER = {"quick": 2, "full": 2}
 SIZES = {
-    preset: {task: replace(size, epochs=size.epochs * LONGER.get(preset, 1)) for task, size in sizes.items()}
-    for preset, sizes in graph_runs.SIZES.items()
+    preset: {task: replace(size, epochs=size.epochs * LONGER.get(preset, 1)) for task, size in tasks.items()}
+    for preset, tasks in graph_runs.SIZES.items()
 }
+# A narrow network with min pooling often stops in a poor minimum, which its validation error shows.
+STARTS = {"tiny": 2, "quick": 2, "full": 3, "paper": 1}
 CAUSES: dict[tuple[str, str], str] = {}
 
 
@@ -31,21 +33,35 @@ def plan(preset: str) -> Iterator[Planned]:
     for (task, pooling), seed in product(PAPER, range(SEEDS[preset])):
         labels, aligned = {"task": task, "pooling": pooling}, pooling != "sum pooling"
         size = SIZES[preset][task]
-        run = graph_runs.network_run(size, task, "general", aligned, NOISE[task], seed)
-        yield {**labels, "model": "network"}, run
+        for restart in range(STARTS[preset] if pooling == "min pooling" else 1):
+            run = graph_runs.network_run(size, task, "general", aligned, NOISE[task], seed, restart)
+            yield {**labels, "model": "network"}, run
         if task == DEGREE:
             # The kernel of max readout is known only for identical node features.
             run = graph_runs.kernel_run(size, "general", aligned, 0.0 if aligned else NOISE[task], seed)
             yield {**labels, "model": "kernel"}, run
 
 
+def sizes(preset: str) -> str:
+    starts = f" With min pooling, each seed keeps the best of {STARTS[preset]} starts on validation data."
+    return graph_runs.describe(SIZES[preset]) + starts * (STARTS[preset] > 1)
+
+
+def _chosen(results: Results) -> Results:
+    return results.where(model="network").best_of_each_seed("validation")
+
+
 def rows(results: Results) -> Iterator[Row]:
     for (task, pooling), printed in PAPER.items():
         case, found = f"{task}, {pooling}", results.where(task=task, pooling=pooling)
-        networks, cause = found.where(model="network"), CAUSES.get((task, pooling), "")
+        networks, cause = _chosen(found), CAUSES.get((task, pooling), "")
         for test, paper in zip(TESTS, printed, strict=True):
             yield networks.row(f"{case}, {test}", "mape", paper, read=test, cause=cause)
         yield networks.row(case, "in_distribution_mape", read="validation")
+        if len(networks.ok) < len(found.where(model="network").ok):
+            yield found.where(model="network").row(
+                f"{case}, extrapolate, all starts", "mape", read="extrapolate"
+            )
         for test in TESTS if task == DEGREE else ():
             yield found.where(model="kernel").row(f"{case}, {test}, kernel", "mape", read=test)
 
@@ -59,9 +75,7 @@ def draw(figure: Any, results: Results) -> None:
             enumerate(TESTS), enumerate(p for t, p in PAPER if t == task)
         ):
             found, centre = results.where(task=task, pooling=pooling), x - 0.3 + 0.46 * side
-            plots.bar(
-                ax, centre, found.where(model="network"), test, (plots.VERMILION, plots.BLUE)[side], 0.2
-            )
+            plots.bar(ax, centre, _chosen(found), test, (plots.VERMILION, plots.BLUE)[side], 0.2)
             plots.mark(ax, centre + 0.16, float(PAPER[task, pooling][x]), "paper")
             plots.median_mark(ax, centre + 0.25, found.where(model="kernel"), test)
     colours = {"sum pooling": plots.VERMILION, "max or min pooling": plots.BLUE}
@@ -77,7 +91,7 @@ FIGURE = Figure(
     "Diamonds are `ntkx.GNN`, and `ntkx.MaxReadoutGNN` on identical node features. No kernel is known for "
     "min pooling, and `ntkx.GNN` has no edge weights, so shortest path has none.",
     plan=plan,
-    sizes=lambda preset: graph_runs.describe(SIZES[preset]),
+    sizes=sizes,
     rows=rows,
     draw=draw,
     inches=(7.0, 3.5),

@@ -129,7 +129,9 @@ def draw(figure: Any, results: Results) -> None:
                     x, start * (x / x[0]) ** slope, color="0.25", linestyle=dashes, linewidth=1, label=label
                 )
         ax.set(xscale="log", yscale="log", title=title, xlabel=xlabel, ylabel=ylabel)
-        ax.tick_params(which="minor", labelbottom=False, labelleft=False)
+        low, high = np.log10(ax.get_ylim())
+        ax.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high - 0.1))
+        ax.minorticks_off()
         if found.ok:
             ax.legend(loc="upper center", bbox_to_anchor=(0.42, -0.24))
 

@@ -94,8 +94,12 @@ def _maps(axes: Any, results: Results, target: str) -> None:
         if values:
             heights = np.median(values, axis=0).reshape(data.grid, -1)
             image = ax.contourf(side, side, heights, levels, cmap="PuOr_r", extend="both")
+            if heights.max() > 1.5 * limit:
+                beyond = np.arange(limit, heights.max(), limit / 2)[:20]
+                ax.contour(side, side, heights, beyond, colors="white", linewidths=0.4)
         ax.add_patch(Rectangle((-r, -r), 2 * r, 2 * r, fill=False, linewidth=0.9))
         ax.set(xlabel="$x_1$", ylabel="$x_2$" * (ax is axes[0]), title=title, aspect="equal")
+        ax.locator_params(nbins=5, integer=True)
     ticks = np.trunc(limit) * np.array([-1, 0, 1])
     axes[0].figure.colorbar(image, ax=axes, label="$f(x)$", ticks=ticks, shrink=0.9, aspect=14)
 
@@ -127,9 +131,10 @@ def _straightness(ax: Any, results: Results) -> None:
 FIGURE = Figure(
     caption="ReLU networks follow a quadratic or cosine target inside the training range (shaded, or "
     "boxed) and turn linear along every ray outside it, as the infinite-width predictor does. The curves "
-    "and maps are medians over seeds of two-layer networks, and bands their range. Below, a dot is one "
-    "network's median R² over rays of 100 points, which start at the edge of the training cube. A parabola "
-    "already scores about 0.95, so R² alone is weak evidence: the dotted lines are the targets' own.",
+    "and maps are medians over seeds of two-layer networks, and bands their range. White contours continue "
+    "the colour scale in equal steps. Below, a dot is one network's median R² over rays of 100 points, "
+    "which start at the edge of the training cube. A parabola already scores about 0.95, so R² alone is "
+    "weak evidence: the dotted lines are the targets' own.",
     plan=plan,
     sizes=sizes,
     rows=rows,

@@ -69,8 +69,10 @@ def _map(ax: Any, results: Results, norm: LogNorm) -> Any:
 
 FIGURE = Figure(
     caption="A linear target a·x in two dimensions, learned from four supports (outlined) that cover fewer "
-    "and fewer directions. The maps show the median error over seeds. Below, a dot is one network's median "
-    "error over the whole mapped square. The four supports are our choice.",
+    "and fewer directions. The segment has no interior, but seen from the origin it covers most of the "
+    "quadrant, which is all that a network without a bias needs there. The maps show the median error over "
+    "seeds. Below, a dot is one network's median error over the whole mapped square. The four supports are "
+    "our choice.",
     plan=plan,
     sizes=lambda preset: grids.with_kernel([NETS[preset]], grids.KERNEL_POINTS[preset]),
     rows=rows,
