@@ -17,37 +17,45 @@ BOUND = 5.0
 # A network that misses by more than this in distribution was not trained, and says nothing either way.
 UNTRAINED = 20.0
 SEEDS = 3
-# Each task's aligned model, and the one whose MLP must learn the non-linearity.
+# One task for each of the paper's Figures 5, 6a and 6b: its aligned model,
+# and the one whose MLP must learn the non-linearity.
 TASKS = {
     "quadratic form": ("quadratic activation", "ReLU activation"),
-    "product": ("logarithmic features", "plain features"),
     "max degree": ("max readout", "sum readout"),
+    "n-body": ("improved features", "plain features"),
 }
 NOTE = "This is a conjecture. These experiments are evidence for it on three tasks, and prove nothing."
 
 
 def errors(task: str, aligned: bool, seed: Any) -> tuple[float, float]:
-    """The MAPE of one trained network on validation data, and out of distribution."""
+    """The median percentage error of one trained network on validation data, and out of distribution."""
     # Imported here so that listing the claims does not load equinox and optax.
+    from ntkx import parts
+
+    model, sets = _experiment(task, aligned, seed)
+    trained = parts.train_adam(model, sets[0], sets[1], epochs=80, batch_size=16, lr=0.005, seed=seed)
+    inside, outside = (parts.mape(trained.predict(x), y, "median") for x, y in sets[1:])
+    return inside, outside
+
+
+def _experiment(task: str, aligned: bool, seed: Any) -> tuple[Any, list[Any]]:
+    """A network with its training, validation and test sets."""
     from ntkx import parts
 
     if task == "max degree":
         shapes = ((1000, (8, 13)), (100, (8, 13)), (100, (30, 39)))
         graphs = [parts.random_graphs("general", *shape, seed=(*seed, i)) for i, shape in enumerate(shapes)]
-        sets: list[Any] = [parts.max_degree_task(batch) for batch in graphs]
-        model: Any = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
-    else:
-        name, regions = task.split()[0], enumerate(((4000, 1), (400, 1), (400, 5)))
-        points = [parts.random_points(n, 2, radius, seed=(*seed, i)) for i, (n, radius) in regions]
-        points = [np.exp(x) if name == "product" else x for x in points]
-        sets = [(x, parts.target_function(name, 2, seed)(x)) for x in points]
-        activation = "quadratic" if aligned and name == "quadratic" else "relu"
-        model = parts.DenseNetwork((2, 64, 1), activation, seed=seed)
-    forth, back = (np.log, np.exp) if aligned and task == "product" else (lambda v: v, lambda v: v)
-    train, validation = ((forth(x), forth(y)) for x, y in sets[:2])
-    trained = parts.train_adam(model, train, validation, epochs=60, batch_size=16, seed=seed)
-    inside, outside = (parts.mape(back(trained.predict(forth(x))), y, "median") for x, y in sets[1:])
-    return inside, outside
+        model = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
+        return model, [parts.max_degree_task(batch) for batch in graphs]
+    if task == "n-body":
+        splits = enumerate(((4000, "train"), (400, "train"), (200, "distance")))
+        frames = [parts.n_body_task(*split, improved=aligned, seed=(*seed, i)) for i, split in splits]
+        sets = [(x._replace(bodies=x.bodies / 100), y / 100) for x, y in frames]
+        return parts.InteractionNetwork(width=32, seed=seed), sets
+    regions = enumerate(((4000, 1), (400, 1), (400, 5)))
+    points = [parts.random_points(count, 2, radius, seed=(*seed, i)) for i, (count, radius) in regions]
+    model = parts.DenseNetwork((2, 64, 1), "quadratic" if aligned else "relu", seed=seed)
+    return model, [(x, parts.target_function("quadratic", 2, seed)(x)) for x in points]
 
 
 def check(case: Case) -> Evidence:
@@ -104,7 +112,7 @@ CLAIM = Claim(
     example=partial(_case, "quadratic form", True),
     evidence=evidence,
     controls=tuple(
-        Control(plain, f"The {task} is learned with {plain}, in place of {aligned}.", partial(_control, task))
+        Control(plain, f"The {task} task, with {plain} in place of {aligned}.", partial(_control, task))
         for task, (aligned, plain) in TASKS.items()
     ),
 )

@@ -19,7 +19,13 @@ PLAIN, IMPROVED, COPY = "plain features", "improved features", "copy the velocit
 # The paper's numbers, in the order of TESTS.
 PAPER = {PLAIN: ("11.0", "6.3", "1.2"), IMPROVED: ("1.5", "1.1", "0.7")}
 COLOURS = {COPY: plots.GREY, PLAIN: plots.VERMILION, IMPROVED: plots.BLUE}
-CAUSES: dict[str, str] = {}
+CAUSES = {
+    PLAIN: "the central body's doubled mass is far outside the training data, where it is constant, so "
+    "nothing fixes the network's response to it. That response varies widely with the seed, and should "
+    "also depend on the units of the inputs, which are our choice.",
+    IMPROVED: "our rate falls to 0, and our units, chosen on validation data, make the edge feature large "
+    "beside the other inputs. Both let the linear label be fitted more closely.",
+}
 
 
 def plan(preset: str) -> Iterator[Planned]:

@@ -47,10 +47,11 @@ def sizes(preset: str) -> str:
 
 
 FIGURE = Figure(
-    caption="The error of ReLU networks on a region 2 to 40 times wider than the training one, for five "
-    "targets in up to 32 dimensions. A dot is one network's median error over the test points, and a "
-    "violin runs over depth, width, rate, batch size, dimension and seed. Beside it is the infinite-width "
-    "predictor with one hidden layer, with and without a bias: its median, and a line over its range.",
+    caption="The error of ReLU networks on a region 2 to 40 times wider than the training one, which it "
+    "contains, for five targets in up to 32 dimensions. A dot is one network's median error over the test "
+    "points, and a violin runs over depth, width, rate, batch size, dimension and seed. Beside it is the "
+    "infinite-width predictor with one hidden layer, with and without a bias: its median, and a line over "
+    "its range.",
     plan=plan,
     sizes=sizes,
     rows=lambda results: violins.rows(results, BANDS, {}),

@@ -1,0 +1,41 @@
+"""The conjecture: how it is labelled, and that its check can fail."""
+
+import pytest
+
+import ntkx
+from ntkx.claims import algorithmic_alignment as claim
+from ntkx.claims import registry
+from ntkx.claims.claim import Case
+
+
+def test_it_is_a_conjecture_that_runs_only_when_named(cli):
+    assert claim.CLAIM.name not in registry.CORE
+    line = cli("verify", "algorithmic-alignment", "--list").out.splitlines()[0]
+    assert "conjecture" in line and "only when named" in line
+
+
+@pytest.mark.parametrize(("aligned", "verdict"), [(True, "holds"), (False, "fails")])
+def test_a_quadratic_activation_extrapolates_a_quadratic_form_and_relu_does_not(
+    monkeypatch, aligned, verdict
+):
+    monkeypatch.setattr(claim, "SEEDS", 1)
+    assert (
+        claim.check(Case(settings={"task": "quadratic form", "aligned": aligned, "seed": 0})).verdict
+        == verdict
+    )
+
+
+@pytest.mark.parametrize(
+    ("aligned", "plain", "verdict"),
+    [
+        ([(1, 1)] * 3, [(1, 80)] * 3, "holds"),
+        ([(1, 80)] * 3, [(1, 80)] * 3, "fails"),
+        ([(1, 1), (1, 80), (1, 1)], [(1, 80)] * 3, "inconclusive"),
+        ([(1, 1)] * 3, [(1, 1)] * 3, "inconclusive"),
+        ([(1, 1)] * 3, [(90, 90)] * 3, "inconclusive"),
+    ],
+)
+def test_verdicts(monkeypatch, aligned, plain, verdict):
+    monkeypatch.setattr(claim, "errors", lambda task, good, seed: (aligned if good else plain)[seed[1]])
+    report = ntkx.verify("algorithmic-alignment")["algorithmic-alignment"]
+    assert report.verdict == verdict and "prove nothing" in report.notes[0]
