@@ -11,6 +11,7 @@ from scipy import sparse
 from ntkx import parts
 from ntkx.data.arrays import Array
 from ntkx.data.graphs import Graph, GraphSet
+from ntkx.experiments.figure import Results
 from ntkx.experiments.runs import Measured, Run
 from ntkx.models.gnn import GNN
 from ntkx.models.max_readout import MaxReadoutGNN
@@ -52,11 +53,11 @@ _TINY = Size(16, (5, 6), 4, (5, 6), 4, 2, 8, 0.01)
 SIZES = {
     "tiny": {DEGREE: _TINY, PATH: _TINY},
     "quick": {
-        DEGREE: Size(1000, (8, 13), 100, (50, 99), 16, 50, 16, 0.01),
+        DEGREE: Size(1000, (8, 13), 100, (50, 99), 16, 50, 4, 0.03),
         PATH: Size(10_000, (5, 8), 100, (50, 69), 16, 7, 8, 0.003),
     },
     "full": {
-        DEGREE: Size(3000, (10, 19), 500, (50, 99), 16, 40, 16, 0.01),
+        DEGREE: Size(3000, (10, 19), 500, (50, 99), 16, 40, 4, 0.03),
         PATH: Size(20_000, (5, 9), 500, (50, 69), 16, 10, 8, 0.003),
     },
     "paper": {
@@ -66,8 +67,14 @@ SIZES = {
 }
 
 
-def describe(sizes: dict[str, Size]) -> str:
-    return " ".join(f"{task.capitalize()}: {size}." for task, size in sizes.items())
+def describe(sizes: dict[str, Size], starts: int) -> str:
+    kept = f" With min pooling, each seed keeps the best of {starts} starts on validation data."
+    return " ".join(f"{task.capitalize()}: {size}." for task, size in sizes.items()) + kept * (starts > 1)
+
+
+def chosen(results: Results) -> Results:
+    """A narrow network with min pooling often stops in a poor minimum, which its validation error shows."""
+    return results.where(model="network").best_of_each_seed("validation")
 
 
 def network_run(

@@ -17,13 +17,16 @@ PAPER = {
     DEGREE: ("0.0", "0.0", "0.1", "0.1", "6.4", "11.0", "12.5", "94.5"),
     PATH: ("0.0", "19.3", "8.9", "2.4", "13.8", "11.6", "0.4", "33.6"),
 }
+STARTS = {"tiny": 1, "quick": 1, "full": 2, "paper": 1}
 CAUSES: dict[tuple[str, str], str] = {}
 
 
 def plan(preset: str) -> Iterator[Planned]:
     for task, family, seed in product(PAPER, FAMILIES, range(SEEDS[preset])):
         labels, size = {"task": task, "family": family}, graph_runs.SIZES[preset][task]
-        yield {**labels, "model": "network"}, graph_runs.network_run(size, task, family, True, 0.0, seed)
+        for restart in range(STARTS[preset] if task == PATH else 1):
+            run = graph_runs.network_run(size, task, family, True, 0.0, seed, restart)
+            yield {**labels, "model": "network"}, run
         if task == DEGREE:
             yield {**labels, "model": "kernel"}, graph_runs.kernel_run(size, family, True, 0.0, seed)
 
@@ -33,8 +36,8 @@ def rows(results: Results) -> Iterator[Row]:
         for family, paper in zip(FAMILIES, printed, strict=True):
             case, found = f"{task}, {family}", results.where(task=task, family=family)
             cause = CAUSES.get((task, family), "")
-            yield found.where(model="network").row(case, "mape", paper, read="extrapolate", cause=cause)
-            yield found.where(model="network").row(case, "in_distribution_mape", read="validation")
+            yield graph_runs.chosen(found).row(case, "mape", paper, read="extrapolate", cause=cause)
+            yield graph_runs.chosen(found).row(case, "in_distribution_mape", read="validation")
             if task == DEGREE:
                 yield found.where(model="kernel").row(f"{case}, kernel", "mape", read="extrapolate")
                 yield found.where(model="kernel").row(case, "rank")
@@ -47,7 +50,7 @@ def draw(figure: Any, results: Results) -> None:
         names = []
         for x, (family, paper) in enumerate(zip(FAMILIES, printed, strict=True)):
             found = results.where(task=task, family=family)
-            plots.bar(ax, x - 0.15, found.where(model="network"), "extrapolate", plots.BLUE, 0.42)
+            plots.bar(ax, x - 0.15, graph_runs.chosen(found), "extrapolate", plots.BLUE, 0.42)
             plots.mark(ax, x + 0.17, float(paper), "paper")
             plots.median_mark(ax, x + 0.33, found.where(model="kernel"), "extrapolate")
             ranks = "–".join(f"{rank:.0f}" for rank in np.unique(found.where(model="kernel").values("rank")))
@@ -63,7 +66,7 @@ FIGURE = Figure(
     "at infinite width. In (b) the range of the edge weights is also doubled. Bars are medians over seeds, "
     "on an axis that is linear below 0.1.",
     plan=plan,
-    sizes=lambda preset: graph_runs.describe(graph_runs.SIZES[preset]),
+    sizes=lambda preset: graph_runs.describe(graph_runs.SIZES[preset], STARTS[preset]),
     rows=rows,
     draw=draw,
     inches=(7.0, 5.8),

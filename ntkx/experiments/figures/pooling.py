@@ -24,7 +24,6 @@ SIZES = {
     preset: {task: replace(size, epochs=size.epochs * LONGER.get(preset, 1)) for task, size in tasks.items()}
     for preset, tasks in graph_runs.SIZES.items()
 }
-# A narrow network with min pooling often stops in a poor minimum, which its validation error shows.
 STARTS = {"tiny": 2, "quick": 2, "full": 3, "paper": 1}
 CAUSES: dict[tuple[str, str], str] = {}
 
@@ -42,19 +41,10 @@ def plan(preset: str) -> Iterator[Planned]:
             yield {**labels, "model": "kernel"}, run
 
 
-def sizes(preset: str) -> str:
-    starts = f" With min pooling, each seed keeps the best of {STARTS[preset]} starts on validation data."
-    return graph_runs.describe(SIZES[preset]) + starts * (STARTS[preset] > 1)
-
-
-def _chosen(results: Results) -> Results:
-    return results.where(model="network").best_of_each_seed("validation")
-
-
 def rows(results: Results) -> Iterator[Row]:
     for (task, pooling), printed in PAPER.items():
         case, found = f"{task}, {pooling}", results.where(task=task, pooling=pooling)
-        networks, cause = _chosen(found), CAUSES.get((task, pooling), "")
+        networks, cause = graph_runs.chosen(found), CAUSES.get((task, pooling), "")
         for test, paper in zip(TESTS, printed, strict=True):
             yield networks.row(f"{case}, {test}", "mape", paper, read=test, cause=cause)
         yield networks.row(case, "in_distribution_mape", read="validation")
@@ -75,7 +65,7 @@ def draw(figure: Any, results: Results) -> None:
             enumerate(TESTS), enumerate(p for t, p in PAPER if t == task)
         ):
             found, centre = results.where(task=task, pooling=pooling), x - 0.3 + 0.46 * side
-            plots.bar(ax, centre, _chosen(found), test, (plots.VERMILION, plots.BLUE)[side], 0.2)
+            plots.bar(ax, centre, graph_runs.chosen(found), test, (plots.VERMILION, plots.BLUE)[side], 0.2)
             plots.mark(ax, centre + 0.16, float(PAPER[task, pooling][x]), "paper")
             plots.median_mark(ax, centre + 0.25, found.where(model="kernel"), test)
     colours = {"sum pooling": plots.VERMILION, "max or min pooling": plots.BLUE}
@@ -91,7 +81,7 @@ FIGURE = Figure(
     "Diamonds are `ntkx.GNN`, and `ntkx.MaxReadoutGNN` on identical node features. No kernel is known for "
     "min pooling, and `ntkx.GNN` has no edge weights, so shortest path has none.",
     plan=plan,
-    sizes=sizes,
+    sizes=lambda preset: graph_runs.describe(SIZES[preset], STARTS[preset]),
     rows=rows,
     draw=draw,
     inches=(7.0, 3.5),
