@@ -24,6 +24,8 @@ _HOMES = {
     "conjecture": "falsifier.conjectures",
     "cases": "falsifier.strategies",
     "Case": "claims.claim",
+    "read_table": "data.tables",
+    "read_graphs": "data.graph_files",
     "InputError": "errors",
 }
 _MODULES = ("certified", "explore", "parts", "pmp", "shift")

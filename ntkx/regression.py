@@ -116,7 +116,7 @@ class Fit:
             self.alpha, self.rank = self.solver.solve(self._labels), self.solver.rank
             fitted = self.net.kernel_times(self.x, self.x, self.alpha, self.engine) + self.ridge * self.alpha
             if self.rank < len(self.y):
-                # Labels that cancel teach exactly nothing, and what rounding leaves must not pass for a signal.
+                # Labels that cancel teach nothing, and what rounding leaves must not pass for a signal.
                 floor = 8 * (self.net.entry_error(self.engine) + len(self.y) * EPS)
                 self.alpha *= np.abs(fitted).max(axis=0) > floor * np.abs(self._labels).max(axis=0)
         self.residual = rms(fitted - self._labels) / (rms(self.y) or 1.0)

@@ -117,14 +117,14 @@ class Page(HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize("command", ["extrapolate"])
+@pytest.mark.parametrize("command", ["extrapolate", "shift", "verify"])
 def test_reports_stand_alone_and_keep_text_as_text(command, cli, table, tmp_path):
     name = "<script>$\\x^$[bold]\x1b[2J"
     path, report = table(**{name: X[:, 0], "y": Y}), tmp_path / "report.html"
     files = {
         "extrapolate": [path],
         "shift": [path, path, "--degree", 1],
-        "verify": ["exact-recovery", "--data", path],
+        "verify": ["linear-extrapolation", "--data", path],
     }
     result = cli(command, *files[command], "--target", "y", "--report", report)
     page = Page(report)

@@ -102,6 +102,7 @@ class Claim:
         evidence: everything that `verify` measures on a case, given a seed.
         from_table, from_graphs: make a case of a user's (x, y, seed) or (graphs, seed).
         proofs: the names of scripts in `proofs/`, which `verify` runs and lists as evidence.
+        formula: the conclusion in LaTeX, for reports.
     """
 
     name: str
@@ -117,6 +118,7 @@ class Claim:
     from_graphs: Callable[[Any, int], Case] | None = None
     proofs: tuple[str, ...] = ()
     search: Search = Search()
+    formula: str = ""
 
     def __repr__(self) -> str:
         return f"Claim({self.name!r})"

@@ -155,6 +155,7 @@ CLAIM = Claim(
     name="diverse-directions",
     statement="If the labels are β·x, and the training distribution's support covers all directions, then a "
     "two-layer ReLU network in the NTK regime tends to β·x as the sample grows.",
+    formula=r"f_n(z) \to \beta \cdot z \quad (n \to \infty)",
     source="Xu et al. (2021), Theorem 2",
     assumptions=(
         Assumption(

@@ -170,6 +170,7 @@ CLAIM = Claim(
     name="exact-recovery",
     statement="If the labels are β·x, and the inputs contain an orthogonal basis and its opposites, then a "
     "two-layer ReLU network in the NTK regime learns f(x) = β·x everywhere.",
+    formula=r"f(z) = \Theta(z, X)\,\Theta(X, X)^{+} X \beta = \beta \cdot z",
     source="Xu et al. (2021), Lemma 1",
     assumptions=(
         vectors.NO_BIAS,

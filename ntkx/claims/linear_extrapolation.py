@@ -185,6 +185,7 @@ CLAIM = Claim(
     name="linear-extrapolation",
     statement="For a two-layer ReLU network in the NTK regime, any direction v and any h > 0, "
     "(f(tv + hv) − f(tv))/h tends to a constant β_v at rate O(1/t).",
+    formula=r"\left|\frac{f(tv + hv) - f(tv)}{h} - \beta_v\right| = O(1/t)",
     source="Xu et al. (2021), Theorem 1",
     assumptions=(
         vectors.RELU,

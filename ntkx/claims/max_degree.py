@@ -158,6 +158,7 @@ CLAIM = Claim(
     statement="Let g and g' be a graph's largest and smallest degree, attained by N and N' nodes. If all "
     "nodes have one feature and the training vectors (g, g', gN, g'N') span R⁴, then a one-layer graph "
     "network with max readout learns g in the NTK regime.",
+    formula=r"f(G) = \max_{u \in G}\ \deg u",
     source="Xu et al. (2021), Theorem 3",
     assumptions=(
         Assumption(

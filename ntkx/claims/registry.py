@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from ntkx.claims import files
@@ -19,11 +18,7 @@ CORE = (
     "sum-pooling-fails",
     "width-convergence",
 )
-BY_NAME_ONLY = tuple(
-    name
-    for name in ("algorithmic-alignment", "shift-soundness", "shift-completeness", "persistent-memory")
-    if find_spec(f"ntkx.claims.{name.replace('-', '_')}")
-)
+BY_NAME_ONLY = ("algorithmic-alignment", "shift-soundness", "shift-completeness", "persistent-memory")
 NAMES = CORE + BY_NAME_ONLY
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from ntkx.claims import registry
 from ntkx.claims.claim import Case, Claim
 from ntkx.claims.proved import proof_evidence
@@ -77,6 +79,8 @@ def _table(x: Any, y: Any) -> tuple[Any, Any] | None:
     labels = as_labels(y, len(points))
     if labels.size != len(points):
         raise InputError(f"y has shape {labels.shape}, but the claims are about one output. Pass one column.")
+    if any(values.any() and not 1e-60 < np.abs(values).max() < 1e60 for values in (points, labels)):
+        raise InputError("The checks square the data, which leaves float64 at this scale. Change the units.")
     if not labels.any():
         raise InputError("Every label is 0, so the predictor is 0 and any check is empty. Use other labels.")
     return points, labels.ravel()

@@ -155,6 +155,7 @@ def strategy(draw: st.DrawFn, dropped: frozenset[str]) -> Case:
 CLAIM = Claim(
     name="sum-pooling-fails",
     statement="A graph network with sum aggregation and sum readout does not extrapolate the largest degree.",
+    formula=r"f(G \sqcup G) = 2 f(G), \quad g(G \sqcup G) = g(G)",
     source="Xu et al. (2021), Corollary 1",
     assumptions=(
         Assumption("sum-readout", "the readout sums over nodes", lambda c: isinstance(c.model, GNN)),

@@ -89,6 +89,7 @@ CLAIM = Claim(
     name="width-convergence",
     statement="With its initial output subtracted, a network trained by gradient descent approaches the NTK "
     "predictor of the same rate and steps, with a gap that falls as width^(−1/2).",
+    formula=r"\Vert f_m - f_\infty \Vert \propto m^{-1/2}",
     source="The NTK regime that Xu et al. (2021) assume; the rate is our measurement",
     assumptions=(
         Assumption(

@@ -3,7 +3,6 @@
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -36,8 +35,7 @@ def build() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in COMMANDS:
-        if find_spec(f"ntkx.cli.{name}"):
-            import_module(f"ntkx.cli.{name}").register(app)
+        import_module(f"ntkx.cli.{name}").register(app)
     return app
 
 

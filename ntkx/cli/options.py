@@ -14,4 +14,6 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The worksheet o
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Target = Annotated[str, typer.Option(metavar="COLUMN", help="The label column.")]
 Output = Annotated[Path | None, typer.Option("--output", metavar="FILE.csv", help="Write the predictions.")]
-Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained report.")]
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Write a self-contained report.")
+]

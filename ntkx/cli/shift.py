@@ -22,7 +22,7 @@ def _option(metavar: str, text: str, *flags: str) -> Any:
 def shift(
     train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A table with labels.")],
     test: Annotated[Path, typer.Argument(metavar="TEST", help="A table of new inputs; labels are optional.")],
-    target: Annotated[str, _option("COLUMN", "The label column.")],
+    target: options.Target,
     method: Annotated[str, _option("NAME", "kernel or moments.")] = "kernel",
     degree: Annotated[str, _option("N", "The polynomials' degree; 2,2 composes the kernel.")] = "3",
     ntk: Annotated[int | None, _option("DEPTH", "Use a ReLU network's NTK as the kernel.")] = None,
@@ -41,7 +41,8 @@ def shift(
     landmarks: Annotated[int | None, _option("N", "Span the features by N rows.")] = None,
     permutations: Annotated[int, _option("N", "Draws for the p-value; 0 skips it.")] = 99,
     plot: Annotated[Path | None, _option("FILE.png", "Draw the worst direction.")] = None,
-    save: Annotated[Path | None, _option("FILE.csv", "Write the fit's predictions.", "--output")] = None,
+    save: options.Output = None,
+    report: options.Report = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     decimal: options.Decimal = None,
@@ -53,7 +54,9 @@ def shift(
         raise InputError(
             "--predictions and --future are for the bound, which needs a premise. Add --eta RMSE."
         )
-    files.check_outputs({".png": plot, ".csv": save}, (train, test))
+    files.check_outputs({".png": plot, ".csv": save, ".html": report}, (train, test))
+    from ntkx.records import record
+    from ntkx.reports.shift import blocks, text
     from ntkx.shift import learn
 
     names, x, y, new = files.read_tables(
@@ -81,7 +84,15 @@ def shift(
     own = None if predictions is None else new.select([predictions])[:, 0]
     bound = None if eta is None else decision.bound(eta, predictions=own, future=future, delta=delta)
     fitted = decision.predict(x_test)
-    _print(decision, bound, _observed(new, target, fitted if own is None else own, decision), as_json)
+    observed = _observed(new, target, fitted if own is None else own, decision)
+    if as_json:
+        found = None if bound is None else bound.to_dict()
+        output.print_json(record(decision=decision.to_dict(), bound=found, observed_rmse=observed))
+    else:
+        output.say("\n".join(text(decision, bound, observed)))
+    files.write_report(
+        report, f"Shift from {train.name} to {test.name}", blocks(decision, bound, observed), seed
+    )
     _write(decision, fitted, plot, save)
     refuted = bound is not None and bound.refuted
     raise typer.Exit(3 if refuted and decision.accepted else EXIT_STATUS[decision.verdict])
@@ -119,26 +130,6 @@ def _observed(new: Any, target: str, answers: Any, decision: Any) -> float | Non
     if new.others([target]) == new.columns:
         return None
     return rms(np.delete(answers - new.select([target])[:, 0], decision.abstained))
-
-
-def _print(decision: Any, bound: Any, observed: float | None, as_json: bool) -> None:
-    from ntkx.records import record
-    from ntkx.shift.wording import up
-
-    if as_json:
-        found = None if bound is None else bound.to_dict()
-        return output.print_json(record(decision=decision.to_dict(), bound=found, observed_rmse=observed))
-    output.say(repr(decision) if bound is None else f"{decision.summary()}\n{bound!r}")
-    if observed is not None:
-        output.say(
-            f"Observed: an RMSE of {observed:.3g} against the test table's labels, used for nothing else."
-        )
-    if bound is None:
-        output.say(
-            "For a number, pass --eta RMSE: how well you trust the class to fit both tables. "
-            f"The training rows allow no less than {up(decision.least_eta)}."
-        )
-    return None
 
 
 def _write(decision: Any, fitted: Any, plot: Path | None, save: Path | None) -> None:

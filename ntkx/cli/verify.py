@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ntkx.cli import options, output
+from ntkx.cli import files, options, output
 from ntkx.errors import InputError
 
 
@@ -25,6 +25,7 @@ def verify(
     plot: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write one picture for each claim.")
     ] = None,
+    page: options.Report = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="Check on this table.")] = None,
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's label column.")] = None,
     graphs: Annotated[
@@ -42,14 +43,12 @@ def verify(
         return _list(claims, as_json)
     if (data is None) != (target is None) or (data is None and (decimal or sheet or ignore)):
         raise InputError("A table needs both --data FILE and --target COLUMN. Pass the two together.")
+    files.check_outputs({".html": page}, [data])
     given: dict[str, Any] = {}
     if data is not None and target is not None:
-        from ntkx.data.tables import read_table
-
-        table = read_table(data, decimal=decimal, sheet=sheet, ignore=ignore or ())
-        for note in table.notes:
-            output.say(f"Note: {note}", error=True)
-        _, given["x"], given["y"] = table.split(target)
+        _, given["x"], given["y"], _ = files.read_tables(
+            data, None, target, ignore or [], decimal=decimal, sheet=sheet
+        )
     if graphs is not None:
         from ntkx.data.graph_files import read_graphs
 
@@ -59,9 +58,10 @@ def verify(
         for warning in caught:
             output.say(f"Note: {warning.message}", error=True)
     with output.progress() as progress:
-        from ntkx.claims import files, runner
+        from ntkx.claims import runner
+        from ntkx.claims.files import users_code
 
-        with files.users_code():
+        with users_code():
             report = runner.verify(claims or [], seed=seed, drop=drop or (), progress=progress, **given)
     if as_json:
         output.print_json(report.to_dict())
@@ -69,14 +69,20 @@ def verify(
         _print(report)
     if plot is not None:
         _plot(report, plot)
+    if page is not None:
+        from ntkx.reports.claims import blocks
+
+        sources = " and ".join(path.name for path in (data, graphs) if path is not None)
+        files.write_report(page, f"Theorem checks on {sources or 'generated examples'}", blocks(report), seed)
     raise typer.Exit(output.EXIT_STATUS[report.verdict])
 
 
 def _list(names: list[str] | None, as_json: bool) -> None:
-    from ntkx.claims import files, registry, report
+    from ntkx.claims import registry, report
+    from ntkx.claims.files import users_code
     from ntkx.records import record
 
-    with files.users_code():
+    with users_code():
         claims = [registry.load(name) for name in registry.expand(names or registry.NAMES)]
     if as_json:
         return output.print_json(record(claims=[report.describe(claim) for claim in claims]))

@@ -111,7 +111,7 @@ def as_nodes(values: Any, name: str, like: NodeSet | None = None) -> NodeSet:
             nodes += [index[node] for node in chosen]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
-                f"{name} does not name nodes of its graph ({error}). Pass (graph, [node, ...]) or (graph, mask)."
+                f"{name} does not name nodes of its graph ({error}). Pass (graph, nodes) or (graph, mask)."
             ) from None
     if not nodes:
         raise InputError(f"{name} names no node. Pass at least one.")
