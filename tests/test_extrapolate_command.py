@@ -123,7 +123,7 @@ def test_reports_stand_alone_and_keep_text_as_text(command, cli, table, tmp_path
     path, report = table(**{name: X[:, 0], "y": Y}), tmp_path / "report.html"
     files = {
         "extrapolate": [path],
-        "shift": [path, path, "--degree", 1],
+        "shift": [path, table("new.csv", **{name: X[:, 0] + 50}), "--degree", 1],
         "verify": ["linear-extrapolation", "--data", path],
     }
     result = cli(command, *files[command], "--target", "y", "--report", report)

@@ -145,7 +145,7 @@ def _ray_panel(found: Survey, j: int) -> Panel:
 
 def _direction(found: Survey, vector: Array) -> str:
     shown = np.abs(vector) * found.scaling.scale > 1e-9 * np.max(np.abs(vector) * found.scaling.scale)
-    return ", ".join(f"{found.names[j]} {vector[j]:+.4g}" for j in np.flatnonzero(shown))
+    return ", ".join(f"{found.names[j]} {vector[j]:+.4g}" for j in np.flatnonzero(shown).tolist())
 
 
 def _directions(found: Survey) -> Iterator[Block]:
