@@ -155,3 +155,16 @@ def test_the_committed_gallery_is_of_todays_plan_and_explains_its_differences(na
     record = json.loads((COMMITTED / f"{name}.json").read_bytes())
     assert [run["key"] for run in record["runs"]] == [run.key for _, run in registry.load(name).plan("full")]
     assert all(row["seeds"] >= 3 and (row["cause"] or not row["differs"]) for row in record["results"])
+
+
+def test_the_committed_gallery_meets_its_targets():
+    ours = {(r["case"], r["metric"]): float(r["ours"]) for r in read(COMMITTED / "results.csv")}
+    mape = {case: value for (case, metric), value in ours.items() if metric == "mape"}
+    assert mape["max degree, max readout, extrapolate"] < 1
+    assert mape["shortest path, min pooling, extrapolate"] < 2
+    assert all(mape[f"{task}, sum pooling, extrapolate"] > 20 for task in ("max degree", "shortest path"))
+    for test, printed in {"distance": 1.5, "mass": 1.1, "interpolate": 0.7}.items():
+        assert mape[f"improved features, {test}"] <= printed
+    assert ours["all networks", "r2"] > 0.99 and max(mape["linear"], mape["all directions"]) < 1
+    for target in ("tanh", "cos", "quadratic"):
+        assert min(("tanh", "cos", "quadratic", "relu"), key=lambda a: mape[f"{a} on {target}"]) == target

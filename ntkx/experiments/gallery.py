@@ -18,7 +18,9 @@ INTRODUCTION = f"""# The figures of "How Neural Networks Extrapolate"
 
 The experiments of Xu, Zhang, Li, Du, Kawarabayashi and Jegelka (ICLR 2021), run again by `ntkx figures`.
 The networks are ordinary ones trained with Adam, and each is kept at the epoch with the lowest loss on
-in-distribution validation data. The infinite-width ("kernel") predictions beside them are our addition.
+in-distribution validation data. Below the paper's sizes, the training differs from the paper's as each figure
+says; `docs/figures.md` in the ntkx repository tells how it was chosen.
+The infinite-width ("kernel") predictions beside them are our addition.
 
 MAPE is the absolute error in percent of the label. In the tables and in [{TABLE}]({TABLE}),
 `ours` is the median over runs and `spread` their interquartile range. A printed number and ours count as

@@ -57,6 +57,8 @@ def bar(ax: Any, x: float, results: Results, metric: str, colour: str, width: fl
     values = results.values(metric)
     if len(values):
         ax.bar(x, np.median(values), width, color=colour, alpha=0.75, zorder=2)
+        # The line keeps a bar of height 0 visible.
+        ax.hlines(np.median(values), x - width / 2, x + width / 2, colour, lw=2.5, zorder=3, clip_on=False)
         dots(ax, x, values, 0.5 * width)
     _count_lost(ax, x, results)
 
@@ -85,7 +87,7 @@ def spread_violin(ax: Any, x: float, values: Array, colour: str, width: float = 
 def categories(ax: Any, names: Sequence[str], xlabel: str, ylabel: str, title: str = "") -> None:
     ax.set_xticks(range(len(names)), names)
     ax.set(xlim=(-0.55, len(names) - 0.45), xlabel=xlabel, ylabel=ylabel, title=title)
-    ax.tick_params(axis="x", length=0)
+    ax.tick_params(axis="x", length=0, pad=6)
     ax.grid(axis="y", color="0.9", linewidth=0.6, zorder=0)
 
 

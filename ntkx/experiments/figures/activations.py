@@ -13,6 +13,7 @@ from ntkx.experiments.point_runs import Data, Net, kernel_run, network_run
 # Each activation's own target, and the range of errors that the paper's plot shows for the pair.
 MATCHES = {"tanh": "tanh", "cos": "cos", "quadratic": "quadratic", "relu": "linear"}
 BANDS = {"tanh": (0.004, 2), "cos": (0.06, 40), "quadratic": (0, 0.01)}
+CAUSE = "our radii are our own, and our rate falls to 0, which gives a closer fit than halving it."
 RADII = {"tanh": (3, 30), "cos": (4 * pi, 16 * pi), "quadratic": (1, 10), "linear": (5, 100)}
 DIMENSIONS = {"tiny": (2,), "quick": (1,), "full": (1, 2), "paper": (1, 2, 8)}
 # Stands in for the long training of the paper, in which weight decay removes the unneeded units.
@@ -51,7 +52,7 @@ def rows(results: Results) -> Iterator[Row]:
     for activation, target in product(MATCHES, RADII):
         case, pair = f"{activation} on {target}", results.where(activation=activation, target=target)
         band = BANDS.get(activation) if MATCHES[activation] == target else None
-        yield pair.where(model="network").row(case, "mape", band=band)
+        yield pair.where(model="network").row(case, "mape", band=band, cause=CAUSE)
         yield pair.where(model="kernel").row(f"{case}, kernel", "mape")
 
 
@@ -72,7 +73,8 @@ FIGURE = Figure(
     caption="Two-layer networks with four activations, each on four targets: Σ tanh(xᵢ), Σ cos(xᵢ), a "
     "quadratic form and a linear function. The test cube is 4 to 20 times wider than the training one; "
     "these radii, the frequency and the ReLU panel are our choices. A dot is one network's median error "
-    "over the test points. Diamonds are the infinite-width predictor with the same activation, which "
+    "over the test points. A quadratic activation also extrapolates the linear target, which is a "
+    "difference of two squares. Diamonds are the infinite-width predictor with the same activation, which "
     "cannot move its features towards the target.",
     plan=plan,
     sizes=sizes,

@@ -18,7 +18,33 @@ PAPER = {
     PATH: ("0.0", "19.3", "8.9", "2.4", "13.8", "11.6", "0.4", "33.6"),
 }
 STARTS = {"tiny": 1, "quick": 1, "full": 2, "paper": 1}
-CAUSES: dict[tuple[str, str], str] = {}
+ONE_LABEL = (
+    "every graph of these families has the same label, so the data say nothing about how the output should "
+    "grow with the degree. The error is set by the initial weights and the weight decay, and its size means "
+    "little. The paper's networks fail here too."
+)
+RANK_TWO = (
+    "complete graphs have rank 2, so Theorem 3 promises nothing: the largest and the smallest degree are "
+    "equal, and the data cannot tell them apart. The kernel learns their mean, and fails too. The paper's "
+    "network may have happened on the right one."
+)
+NARROW = (
+    "our networks are 16 times narrower and train for fewer steps. Some stop in a poor minimum, and others "
+    "fit the training graphs but go wrong on edges heavier than any they saw. `pooling` trains twice as "
+    "long, with three starts, and does better on general graphs."
+)
+SMALL_GRAPHS = (
+    "our training graphs are far smaller than the paper's, and our networks narrower. A small graph of one "
+    "family shows few path lengths and few degrees, so a rule that fits it need not be Bellman-Ford."
+)
+CAUSES = {
+    **{(DEGREE, family): ONE_LABEL for family in ("cycle", "ladder", "4-regular", "path")},
+    (DEGREE, "complete"): RANK_TWO,
+    (DEGREE, "tree"): "small trees have degrees up to about 8, and the test graphs up to about 95, which "
+    "magnifies what a short training leaves unfitted.",
+    **{(PATH, family): NARROW for family in ("general", "expander", "4-regular")},
+    **{(PATH, family): SMALL_GRAPHS for family in ("tree", "complete", "cycle", "ladder", "path")},
+}
 
 
 def plan(preset: str) -> Iterator[Planned]:

@@ -57,6 +57,7 @@ def draw(figure: Any, results: Results) -> None:
     )
     ax.set_xticks(RADII, [f"{radius:g}" for radius in RADII])
     ax.set_xticks([], minor=True)
+    ax.set_axisbelow(True)
     ax.grid(axis="y", color="0.9", linewidth=0.6)
     plots.legend(
         figure, {}, [], [*handles, Line2D([], [], color="0.35", linestyle="--", label="infinite width")]
@@ -66,8 +67,9 @@ def draw(figure: Any, results: Results) -> None:
 FIGURE = Figure(
     caption="The product of two numbers, learned from factors between 1/3 and 3. The NALU of Trask et al. "
     "(2018) has the logarithm and the exponential in its architecture; the second model is an MLP from log "
-    "x to log y; the plain MLP has neither. Lines are medians over seeds of the median error, and bands "
-    "the range over seeds. The table is at r = 30.",
+    "x to log y; the plain MLP has neither. On logarithms the label is linear, yet the MLP is far from "
+    "exact: its slope beyond the data is a little off, and the exponential magnifies that. Lines are "
+    "medians over seeds of the median error, and bands the range over seeds. The table is at r = 30.",
     plan=plan,
     sizes=lambda preset: (
         f"{grids.with_kernel([NETS[preset]], grids.KERNEL_POINTS[preset])} The NALU's rate is {NALU_RATE}."

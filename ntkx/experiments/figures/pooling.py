@@ -25,13 +25,22 @@ SIZES = {
     for preset, tasks in graph_runs.SIZES.items()
 }
 STARTS = {"tiny": 2, "quick": 2, "full": 3, "paper": 1}
-CAUSES: dict[tuple[str, str], str] = {}
+FARTHER = (
+    "our training graphs are smaller than the paper's and the test graphs are not, so the sums grow much "
+    "further beyond their training range. Size alone is then enough to break sum pooling, which is why "
+    '"interpolate" is no easier here. On graphs of the training sizes our error is near the paper\'s '
+    '"interpolate": see `in_distribution_mape` in results.csv.'
+)
+CAUSES = {(DEGREE, "sum pooling"): FARTHER, (PATH, "sum pooling"): FARTHER}
 
 
 def plan(preset: str) -> Iterator[Planned]:
     for (task, pooling), seed in product(PAPER, range(SEEDS[preset])):
         labels, aligned = {"task": task, "pooling": pooling}, pooling != "sum pooling"
         size = SIZES[preset][task]
+        if task == DEGREE and not aligned and preset in LONGER:
+            # The baseline validates better with larger batches and a lower rate, so it gets them.
+            size = replace(size, batch_size=16, lr=0.01)
         for restart in range(STARTS[preset] if pooling == "min pooling" else 1):
             run = graph_runs.network_run(size, task, "general", aligned, NOISE[task], seed, restart)
             yield {**labels, "model": "network"}, run
@@ -78,8 +87,8 @@ FIGURE = Figure(
     caption="Message-passing networks trained on small random graphs and tested on larger ones. To "
     '"extrapolate" is also to double the range of the irrelevant node features, or of the edge weights. '
     "Bars are medians over seeds of the mean error over graphs, on an axis that is linear below 0.1. "
-    "Diamonds are `ntkx.GNN`, and `ntkx.MaxReadoutGNN` on identical node features. No kernel is known for "
-    "min pooling, and `ntkx.GNN` has no edge weights, so shortest path has none.",
+    "Diamonds are `ntkx.GNN`, and `ntkx.MaxReadoutGNN` on identical node features. ntkx has no kernel with "
+    "min pooling or edge weights, so shortest path has none.",
     plan=plan,
     sizes=lambda preset: graph_runs.describe(SIZES[preset], STARTS[preset]),
     rows=rows,
