@@ -114,3 +114,9 @@ def test_the_relations_among_graphs_are_true_and_complete(graphs, blocks, bias, 
 def test_what_cannot_be_certified_is_refused(call, message):
     with pytest.raises(ntkx.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("option", [{"aggregation": "mean"}, {"jumping_knowledge": True}, {"level": "node"}])
+def test_graph_options_without_a_certified_kernel_are_refused(option):
+    with pytest.raises(ValueError, match="no certified kernel"):
+        certified.kernel(ntkx.GNN(2, **option), [nx.path_graph(3)])

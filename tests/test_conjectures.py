@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 def outcome(body, cases=None, assume=None, count=25):
     return ntkx.falsify(
-        ntkx.conjecture(ntkx.cases() if cases is None else cases, assume)(body), cases=25
+        ntkx.conjecture(ntkx.cases() if cases is None else cases, assume)(body), cases=count
     ).outcome
 
 
@@ -42,6 +42,8 @@ def test_an_assumption_can_be_dropped_and_the_snippet_runs(cli, capsys):
         lambda f, c: f.kernel(c.at[0], c.at[0]) == np.linalg.norm(c.at[0]) ** 2 / len(c.at[0]),
         lambda f, c: f.refit(x=2 * c.x, y=2 * c.y)(c.at[0]) == f.limit_slope(c.at[0]),
         lambda f, c: [f(c.at[0], t=0) == 0, f(c.at[0], lr=0.5, steps=0) == 0],
+        lambda f, c: (c.y[0] > 0) == (2 * c.y[0] > 0),
+        lambda f, c: f.refit(model=ntkx.MLP(w_std=2**0.5)).kernel([1], [1], "nngp") == 2,
         lambda f, c: -abs(f(c.at[0])) <= f(c.at[0]) <= max(f(c.at[0]), 0),
     ],
 )
@@ -55,6 +57,7 @@ def test_true_statements_survive(body):
         lambda f, c: f(c.at[0] / 3) == f(c.at[0]) / 3 + 2.0**-70,
         lambda f, c: f(-c.at[0]) == -f(c.at[0]),
         lambda f, c: (f(x) == y for x, y in zip(c.x, c.y, strict=True)),
+        lambda f, c: (c.y[0] > 0) != (c.y[0] > 0),
         lambda f, c: bool(f(c.at[0]) < 10),
     ],
 )
@@ -86,7 +89,7 @@ def test_rounded_data_refute_nothing():
 
 def test_nothing_tested_is_no_survival():
     assert outcome(lambda f, c: []) == "inconclusive"
-    assert outcome(lambda f, c: True, assume={"never": lambda c: False}) == "inconclusive"
+    assert outcome(lambda f, c: c.y[0] == c.y[0], assume={"never": lambda c: False}) == "inconclusive"
 
 
 def test_graphs():
@@ -137,8 +140,23 @@ def test_a_broken_file_points_to_its_line(cli, tmp_path, command, source, messag
 
 def test_a_file_with_two_claims(cli, tmp_path):
     path = tmp_path / "two.py"
-    path.write_text(HEAD + "    return True\n" + HEAD.replace("mine", "other_one") + "    return False\n")
+    path.write_text(
+        HEAD
+        + "    return f(case.at[0], t=0) == 0\n"
+        + HEAD.replace("mine", "other_one")
+        + "    return False\n"
+    )
     both = cli("falsify", path, "--cases", 5, "--json")
     assert (both.status, [row["outcome"] for row in both.json["findings"]]) == (1, ["survived", "refuted"])
     assert cli("falsify", f"{path}::mine", "--cases", 5).status == 0
     assert "other-one" in cli("falsify", f"{path}::absent").err
+
+
+def test_a_generator_that_is_never_run_confirms_nothing():
+    assert outcome(lambda f, c: bool(np.all(f(z) == 77 for z in c.at))) == "inconclusive"
+
+
+def test_an_assumption_may_be_a_list():
+    positive = {"positive": lambda case: [label > 0 for label in case.y]}
+    claim = ntkx.conjecture(ntkx.cases(max_size=2), positive)(lambda f, case: case.y[0] > 0)
+    assert ntkx.falsify(claim, cases=20).outcome == "survived"

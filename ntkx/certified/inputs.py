@@ -58,6 +58,10 @@ def items(net: Any, values: Any, name: str, like: list[Item] | None = None) -> l
         return [Item([row], [[0]]) for row in rows(values, name, width)]
     if type(net) not in (GNN, MaxReadoutGNN):
         raise InputError(f"{net!r} has no certified kernel. Use ntkx.MLP, ntkx.GNN or ntkx.MaxReadoutGNN.")
+    if type(net) is GNN and (net.aggregation, net.jumping_knowledge, net.level) != ("sum", False, "graph"):
+        raise InputError(
+            f"{net!r} has no certified kernel. Use the default aggregation, jumping_knowledge and level."
+        )
     found = [_graph(net, graph, name, width) for graph in net.prepare(values, name)]
     if like and found[0].degrees and found[0].features != like[0].features:
         raise InputError(f"The nodes of {name} have another feature than the training graphs. Use the same.")

@@ -53,9 +53,15 @@ def refine(compute: Callable[[], Sequence[arb]], digits: int = 15) -> list[arb]:
     def question() -> list[arb]:
         balls, small = list(compute()), arb(10) ** -digits
         for ball in balls:
+            if not isinstance(ball, arb):
+                raise InputError(
+                    f"compute() gave {ball!r}, which has no error bound. Return a list of balls."
+                )
             allowed = small * (arb(10) ** -100 if ball.contains(0) else ball.abs_lower())
             if not (ball.is_finite() and ball.rad() <= allowed):
-                raise UndecidedError(f"{ball.str(5)} does not have {digits} digits. Ask for fewer.")
+                raise UndecidedError(
+                    f"{ball.str(5)} is undefined, or does not have {digits} digits. Try fewer."
+                )
         return balls
 
     first = FIRST_BITS + 64 * (digits // 19)

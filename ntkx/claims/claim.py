@@ -128,7 +128,9 @@ class Claim:
         names = [assumption.name for assumption in self.assumptions]
         for name in drop:
             if name not in names:
-                raise InputError(f"{self.name} has no assumption {name!r}. Choose from: {', '.join(names)}.")
+                raise InputError(
+                    f"{self.name} has no assumption {name!r}. Choose from: {', '.join(names) or 'none'}."
+                )
         return self.strategy(frozenset(drop)).filter(lambda case: not self.unmet(case, drop))
 
     def unmet(self, case: Case, drop: Collection[str] = ()) -> list[Assumption]:

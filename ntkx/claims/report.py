@@ -29,6 +29,8 @@ class ClaimReport:
             return "not-applicable"
         verdict = worst(e.verdict for e in self.evidence if e.required or e.verdict == "fails")
         sound = all(evidence.verdict == "fails" for _, evidence in self.controls)
+        # A proof is about the formulas, and says nothing of the code or the data without a measurement.
+        sound = sound and any(e.required and e.kind != "proof" for e in self.evidence)
         return "inconclusive" if verdict == "holds" and not sound else verdict
 
     def panels(self) -> list[Panel]:

@@ -63,6 +63,12 @@ def shift(
         train, test, target, ignore or [], _own(predictions, target), decimal=decimal, sheet=sheet
     )
     x_test = new.select(names)
+    for j, name in enumerate(names):
+        if (x[:, j] == x[0, j]).all() and (x_test[:, j] != x[0, j]).any():
+            output.say(
+                f"Note: {name!r} is constant in training, so the class measures it by the test rows.",
+                error=True,
+            )
     decision = learn(
         x,
         y,

@@ -7,7 +7,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from flint import arb_mat
+from flint import arb, arb_mat
 from hypothesis import strategies as st
 
 from ntkx import certified
@@ -37,32 +37,34 @@ class Predictor:
     def __init__(self, model: Any, x: Any, y: Any, ridge: Any = 0) -> None:
         self._given = {"model": model, "x": x, "y": y, "ridge": ridge}
         self._fit = certified.fit(model, _each(reals.lifted, x), _each(reals.lifted, y), _setting(ridge))
+        stds = np.ravel(getattr(model, "stds", ()))
+        self._rounded = any(isinstance(reals.lifted(std), arb) for std in stds)
 
     def __call__(self, z: Any, t: Any = None, *, lr: Any = None, steps: int | None = None) -> Real:
-        return _one(self._fit.at(_each(reals.lifted, z), _setting(t), lr=_setting(lr), steps=steps))
+        return self._one(self._fit.at(_each(reals.lifted, z), _setting(t), lr=_setting(lr), steps=steps))
 
     def limit_slope(self, v: Any) -> Real:
-        return _one(self._fit.at(_each(reals.lifted, v), limit=True))
+        return self._one(self._fit.at(_each(reals.lifted, v), limit=True))
 
     def kernel(self, x: Any, z: Any, kind: str = "ntk") -> Real:
         net = self._given["model"]
         left = inputs.items(net, [_each(reals.lifted, x)], "x")
         right = inputs.items(net, [_each(reals.lifted, z)], "z", left)
-        return _one(arb_mat(kernels.matrix(net, left, right, kind)).entries())
+        return self._one(arb_mat(kernels.matrix(net, left, right, kind)).entries())
 
     def refit(self, **changes: Any) -> "Predictor":
         """The predictor with another `model`, `x`, `y` or `ridge`."""
         return Predictor(**self._given | changes)
 
+    def _one(self, balls: list[Any]) -> Real:
+        if len(balls) != 1:
+            raise InputError(f"f takes one input, and got {len(balls)}. Write [f(z) for z in points].")
+        # A w_std such as √2 has been rounded, so the model's values are known no better than it is.
+        return Real(balls[0] + (1 + abs(balls[0])) * arb(0, 2.0**-40) if self._rounded else balls[0])
+
 
 def _setting(value: Any) -> Any:
     return value if value is None or isinstance(value, float) and np.isinf(value) else reals.lifted(value)
-
-
-def _one(balls: list[Any]) -> Real:
-    if len(balls) != 1:
-        raise InputError(f"f takes one input, and got {len(balls)}. Write [f(z) for z in points].")
-    return Real(balls[0])
 
 
 def _conditions(result: Any, where: str) -> list[Any]:
@@ -85,6 +87,8 @@ def _judge(function: Callable[..., Any], case: Case, where: str) -> Evidence:
     except InputError as error:
         raise InputError(f"{where}: a generated case cannot be used. {error}") from None
     reals.guessed.set(False)
+    compared: list[Relation] = []
+    reals.compared.set(compared)
     conditions = _conditions(function(f, exact), where)
     guessed = reals.guessed.get()
     verdict: Verdict = "holds" if conditions else "inconclusive"
@@ -99,7 +103,11 @@ def _judge(function: Callable[..., Any], case: Case, where: str) -> Evidence:
                 )
                 break
             verdict, measured = "inconclusive", "false only if a tie is exact; use <=, or return a list"
-    size = max((c.violation for c in conditions if isinstance(c, Relation)), default=None)
+    if verdict == "holds" and not compared:
+        verdict, measured = "inconclusive", "true without comparing any number"
+    # A plain True says nothing of how near it came, so the last comparison on the way to it steers.
+    steering = [c for c in conditions if isinstance(c, Relation)] or compared[-1:]
+    size = max((relation.violation for relation in steering), default=None)
     return Evidence(INFINITE, TITLE, verdict, PREDICTED, measured, size)
 
 
@@ -128,7 +136,12 @@ def _example(claim: Claim, seed: int) -> Case:
 def _assumption(name: Any, test: Any) -> Assumption:
     if not isinstance(name, str) or not callable(test):
         raise InputError(f"assume has {name!r}: {test!r}. Pass a name with a function of the case.")
-    return Assumption(name, inspect.getdoc(test) or name.replace("-", " "), test)
+
+    def met(case: Case) -> bool:
+        result = test(case)
+        return bool(np.all(list(result) if isinstance(result, Iterator) else result))
+
+    return Assumption(name, inspect.getdoc(test) or name.replace("-", " "), met)
 
 
 def conjecture(

@@ -18,6 +18,8 @@ from ntkx.certified.precision import sign
 MOST_BITS = 2048
 # Set when a comparison was too close to call, and was taken as a tie.
 guessed: ContextVar[bool] = ContextVar("guessed", default=False)
+# The comparisons whose truth was asked for.
+compared: ContextVar[list["Relation"]] = ContextVar("compared")
 
 
 def lifted(value: Any) -> Number:
@@ -119,6 +121,10 @@ _TESTS = {
 }
 
 
+def _on_truth(combine: Callable[[Any, Any], Any]) -> Any:
+    return lambda self, other: combine(bool(self), bool(other) if isinstance(other, Relation) else other)
+
+
 @dataclass(frozen=True, eq=False)
 class Relation:
     """A comparison. Its truth is certain, unless it sets `guessed`."""
@@ -127,7 +133,14 @@ class Relation:
     symbol: str
     right: Number
 
+    # Two comparisons combine as their truth values do.
+    __eq__, __ne__, __and__, __or__, __xor__, __add__ = map(
+        _on_truth, (operator.eq, operator.ne, operator.and_, operator.or_, operator.xor, operator.add)
+    )
+    __rand__, __ror__, __rxor__, __radd__ = __and__, __or__, __xor__, __add__
+
     def __bool__(self) -> bool:
+        compared.get([]).append(self)
         gap = self.left - self.right
         if isinstance(gap, fmpq) or gap.is_zero():
             return bool(_TESTS[self.symbol](gap, 0))

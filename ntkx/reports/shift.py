@@ -12,6 +12,8 @@ def text(decision: Decision, bound: Bound | None, observed: float | None) -> Ite
     yield repr(decision) if bound is None else f"{decision.summary()}\n{bound!r}"
     if observed is not None:
         yield f"Observed: an RMSE of {observed:.3g} against the test table's labels, used for nothing else."
+    if observed is not None and bound is not None and bound.scope == "batch" and observed > bound.value:
+        yield "That is above the bound, so these labels refute the premise."
     if bound is None:
         yield (
             "For a number, pass --eta RMSE: how well you trust the class to fit both tables. "
