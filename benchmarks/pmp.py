@@ -44,7 +44,7 @@ def column(runs, key):
 
 def cell(runs, key):
     """The mean over seeds in percent, and their range if they differ."""
-    mean, low, high = (f"{100 * summary(column(runs, key)):.1f}" for summary in (np.mean, np.min, np.max))
+    mean, low, high = (f"{100 * summary(column(runs, key)):.2f}" for summary in (np.mean, np.min, np.max))
     return mean if low == high else f"{mean} ({low}–{high})"
 
 
@@ -107,14 +107,15 @@ def by_age(scores):
 def with_one_legend(panels):
     """The curves fill the axes, so the legend goes below them."""
     figure = render.figure(panels)
-    legend = figure.axes[0].get_legend()
-    with render.style():
-        labels = [text.get_text() for text in legend.get_texts()]
-        figure.legend(legend.legend_handles, labels, loc="outside lower center", ncols=len(labels))
-    for ax in figure.axes:
+    for ax, panel in zip(figure.axes, panels, strict=True):
         ax.get_legend().remove()
-        ax.set_ylim(0, 1.03)
-        ax.locator_params(axis="x", integer=True)
+        x = list(panel.series[0].x)
+        ax.set(ylim=(0, 1.04), xticks=x if x == list(SIZES) else x[::2])
+        # The oracle's curve would hide PMP's.
+        ax.containers[0].lines[0].set(linewidth=4, markersize=9)
+    with render.style():
+        ax, labels = figure.axes[0], [series.label for series in panels[0].series]
+        figure.legend([*ax.containers, ax.lines[-1]], labels, loc="outside lower center", ncols=len(labels))
     return figure
 
 
