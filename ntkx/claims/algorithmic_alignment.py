@@ -45,7 +45,7 @@ def _experiment(task: str, aligned: bool, seed: Any) -> tuple[Any, list[Any]]:
     if task == "max degree":
         shapes = ((1000, (8, 13)), (100, (8, 13)), (100, (30, 39)))
         graphs = [parts.random_graphs("general", *shape, seed=(*seed, i)) for i, shape in enumerate(shapes)]
-        model = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
+        model: Any = parts.MessagePassing(1, 8, 1, "sum", "max" if aligned else "sum", seed=seed)
         return model, [parts.max_degree_task(batch) for batch in graphs]
     if task == "n-body":
         splits = enumerate(((4000, "train"), (400, "train"), (200, "distance")))

@@ -30,7 +30,7 @@ def regenerate(
     gallery.write(out)
     runs = [run for plan in plans.values() for _, run in plan]
     done = sweep(runs, Cache(cache), jobs=jobs, scheduler=scheduler, progress=progress)
-    figures = []
+    figures: list[dict[str, Any]] = []
     for name, plan in plans.items():
         if progress:
             progress(f"drawing {name}", len(figures), len(plans))

@@ -81,7 +81,8 @@ def _frames(orbits: int, split: str, rng: np.random.Generator) -> Array:
     radii, angles = rng.uniform(10, 100, (orbits, 2, 1)), rng.uniform(0, 2 * np.pi, (orbits, 2))
     outward = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     along = outward[..., ::-1] * [-1, 1] * G * masses[:, :1, None] / (1000 * radii)
-    x, v = simulate(masses, *(np.pad(side, ((0, 0), (1, 0), (0, 0))) for side in (radii * outward, along)))
+    x, v = (np.pad(side, ((0, 0), (1, 0), (0, 0))) for side in (radii * outward, along))
+    x, v = simulate(masses, x, v)
     distances = np.linalg.norm(x - np.roll(x, 1, axis=-2), axis=-1)
     wanted = (distances < NEAR if split == "distance" else distances > FAR).all(axis=-1)
     wanted &= rng.random(wanted.shape) < KEPT

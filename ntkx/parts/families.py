@@ -65,7 +65,7 @@ def _connected_sample(family: str, count: int, n: int, p: float, rng: np.random.
     kept, size = np.zeros((0, n, n), bool), count
     while len(kept) < count:
         drawn = _sample(family, size, n, p, rng)
-        drawn = drawn[drawn.any(axis=2).all(axis=1)]
+        drawn = drawn[np.all(np.any(drawn, axis=2), axis=1)]
         kept = np.concatenate([kept, drawn[_connected(drawn)]])
         size = count - len(kept) if family in _BUILDERS else min(2 * size, 1 + 2**20 // n**2)
     return kept[:count]
@@ -79,7 +79,7 @@ def _sample(family: str, count: int, n: int, p: float, rng: np.random.Generator)
         for matrix, seed in zip(upper, rng.integers(2**32, size=count).tolist(), strict=True):
             matrix[*zip(*_BUILDERS[family](n, seed).edges, strict=True)] = True
     else:
-        upper[:, *zip(*_BUILDERS[family](n, 0).edges, strict=True)] = True
+        upper[:] = nx.to_numpy_array(_BUILDERS[family](n, 0), range(n), bool)
     return upper | upper.transpose(0, 2, 1)
 
 
@@ -87,4 +87,4 @@ def _connected(edges: np.ndarray) -> np.ndarray:
     reached = np.broadcast_to(np.arange(edges.shape[1]) == 0, edges.shape[:2])
     while ((grown := reached | (edges & reached[:, None]).any(axis=2)) != reached).any():
         reached = grown
-    return reached.all(axis=1)
+    return np.asarray(reached.all(axis=1))

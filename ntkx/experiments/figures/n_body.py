@@ -11,7 +11,7 @@ from ntkx.experiments.figure import Figure, Planned, Results, Row
 # Seeds, training frames, test frames, width, epochs and schedule.
 SIZES = {
     "tiny": (1, 16, 4, 4, 2, "cosine"),
-    "quick": (2, 4000, 500, 32, 150, "cosine"),
+    "quick": (2, 10_000, 500, 32, 200, "cosine"),
     "full": (3, 10_000, 2500, 64, 250, "cosine"),
     "paper": (5, 10_000, 2500, 128, 300, "halving"),
 }

@@ -106,7 +106,8 @@ def _maps(axes: Any, results: Results, target: str) -> None:
 
 def _straightness(ax: Any, results: Results) -> None:
     cases = list(product(RADII, results.distinct("d")))
-    plots.log_axis(ax, np.append(1 - results.values("r2"), 0.9), 1e-8)
+    plots.log_axis(ax, np.append(1 - results.values("r2"), 0.5), 1e-8)
+    ax.set_ylim(top=2)
     names = [f"{target}\nd = {d}" for target, d in cases]
     plots.categories(
         ax, names, "", "1 − R² along rays", "distance from a straight line, outside the training range"
