@@ -15,7 +15,19 @@ from ntkx.errors import InputError
 def versions() -> dict[str, str]:
     from importlib.metadata import version
 
-    packages = ("jax", "neural-tangents", "numpy", "scipy", "networkx", "sympy", "hypothesis")
+    packages = (
+        "jax",
+        "neural-tangents",
+        "numpy",
+        "scipy",
+        "networkx",
+        "sympy",
+        "hypothesis",
+        "python-flint",
+        "equinox",
+        "optax",
+        "matplotlib",
+    )
     return {"ntkx": __version__, "python": platform.python_version(), **{p: version(p) for p in packages}}
 
 

@@ -82,3 +82,13 @@ def test_a_comparison_prints_and_draws():
     assert "exponent" in repr(result)
     assert result.plot().get_xscale() == "log"
     assert "data:image/png" in result._repr_html_()
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_the_compiled_shallow_loop_takes_the_same_steps(center, monkeypatch):
+    net, x = ntkx.MLP(w_std=1.3, b_std=(0.5, 0.2)), np.random.default_rng(0).standard_normal((40, 7))
+    plain = ntkx.train(net, x, x[:, 0] ** 2, 700, steps=9, seeds=3, center=center)
+    monkeypatch.setattr(shallow, "COMPILE_ABOVE", 0)
+    quick = ntkx.train(net, x, x[:, 0] ** 2, 700, steps=9, seeds=3, center=center)
+    assert quick.predict(-x) == pytest.approx(plain.predict(-x), abs=1e-11)
+    assert quick.loss == pytest.approx(plain.loss)

@@ -1,17 +1,19 @@
-"""Gradient descent on a ReLU network of one hidden layer and one output, with nothing to compile.
+"""Gradient descent on a ReLU network of one hidden layer and one output, written out by hand.
 
 With the bias folded into the inputs X, f = c · relu(X W) a + b β. For the mask M = [X W > 0], the
 residual r and G = (r X)ᵀ M,
 
     ∂L/∂W = c G a,    ∂L/∂a = c Σ_j G_j W_j,
 
-so a step is two thin matrix products, and only the mask is kept between them.
+so a step is two thin matrix products, and only the mask is kept between them. It runs in NumPy, with
+nothing to compile, unless the job is long enough to repay a compiled loop.
 """
 
 import math
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ntkx import threads
@@ -21,6 +23,8 @@ from ntkx.models.mlp import MLP
 
 # Activations at a time: few enough to stay in cache, and enough that threads seldom wait for each other.
 CACHED = 2**17
+# Seeds × inputs × width × steps. NumPy does this many in about the time of two compilations.
+COMPILE_ABOVE = 2**28
 
 
 def applies(net: Architecture, outputs: int) -> bool:
@@ -75,10 +79,33 @@ class _Group:
         self.a[:, :, 0] -= change
         self.beta -= self.b * scaled_residual.sum(axis=1, keepdims=True)
 
+    def compiled_steps(self, target: Array, rate: float, steps: int) -> None:
+        for i, (w, a) in enumerate(zip(self.w, self.a, strict=True)):
+            start = np.hstack(list(w)), a.ravel(), self.beta[i, 0]
+            with jax.enable_x64():
+                weights, out, self.beta[i, 0] = _loop(self.x, target[i], start, self.c, self.b, rate, steps)
+            w[:] = np.split(np.asarray(weights), len(w), axis=1)
+            a[:] = np.asarray(out).reshape(a.shape)
+
     def params(self) -> Any:
         w, a = (v.swapaxes(1, 2).reshape(len(v), v.shape[2], -1)[..., : self.width] for v in (self.w, self.a))
         biases = w[:, self.d] if w.shape[1] > self.d else self.biases
         return [(w[:, : self.d], biases), (a.transpose(0, 2, 1), self.beta)]
+
+
+@jax.jit
+def _loop(x: jax.Array, target: jax.Array, start: Any, c: float, b: float, rate: float, steps: int) -> Any:
+    """One network's steps. Sums over the few features are spelt out, so that each fuses into one pass."""
+    features = range(x.shape[1])
+
+    def step(_: Any, state: Any) -> Any:
+        w, a, beta = state
+        mask = jnp.where(sum(x[:, k, None] * w[k][None] for k in features) > 0, 1.0, 0.0).astype(x.dtype)
+        residual = rate * (c * jnp.sum(mask @ (w * a[None]).T * x, axis=1) + b * beta - target)
+        g = (c * residual[None] * x.T) @ mask
+        return w - g * a[None], a - sum(g[k] * w[k] for k in features), beta - b * residual.sum()
+
+    return jax.lax.fori_loop(0, steps, step, start)
 
 
 def _groups(params: Any, rows: int) -> list[Any]:
@@ -89,6 +116,8 @@ def _groups(params: Any, rows: int) -> list[Any]:
 
 def descend(net: Any, center: bool, initial: Any, x: Array, y: Array, lr: float, steps: int) -> Any:
     """The final parameters, and each run's loss before and after."""
+    seeds, d, width = initial[0][0].shape
+    compiled = d <= 16 and seeds * len(x) * width * steps > COMPILE_ABOVE
 
     def run(params: Any) -> Any:
         group = _Group(net, params, x)
@@ -97,7 +126,10 @@ def descend(net: Any, center: bool, initial: Any, x: Array, y: Array, lr: float,
         first = residual = start - target
         # The caller reports a diverged run from its loss.
         with np.errstate(over="ignore", invalid="ignore"):
-            for _ in range(steps):
+            if compiled:
+                group.compiled_steps(np.broadcast_to(target, start.shape), lr / len(x), steps)
+                residual = group.forward() - target
+            for _ in range(0 if compiled else steps):
                 group.step(lr / len(x) * residual)
                 residual = group.forward() - target
             return group.params(), np.mean(first**2, axis=1) / 2, np.mean(residual**2, axis=1) / 2
