@@ -3,6 +3,7 @@ site_description: Check theorems about how neural networks extrapolate.
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 exclude_docs: "*.py"
 validation:
   omitted_files: warn

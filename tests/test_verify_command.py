@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -78,3 +79,12 @@ def test_help_loads_no_numerical_library():
     )
     assert "verify" in result.stdout
     assert not {"jax", "numpy"} & {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_a_closed_pipe_is_quiet_and_is_no_failed_claim():
+    read, write = os.pipe()
+    os.close(read)
+    command = [sys.executable, "-u", "-m", "ntkx", "figures", "--list"]
+    result = subprocess.run(command, stdout=write, stderr=subprocess.PIPE)
+    os.close(write)
+    assert (result.returncode, result.stderr) == (141, b"")

@@ -52,6 +52,9 @@ def main() -> None:
         if stop.code == 130:
             # Worker threads cannot be interrupted, and the interpreter would wait for them.
             os._exit(130)
+        if isinstance(stop.__context__, BrokenPipeError):
+            # typer's own status for a closed pipe is 1, which would say that a claim fails.
+            os._exit(141)
         raise
     except BrokenPipeError:
         os._exit(141)
