@@ -122,7 +122,7 @@ class GNN(Architecture):
         if engine != REFERENCE:
             return self.tiling(x, z, kind, engine).dense()
         sides = [self.problem(side) for side in (x, x if z is None else z)]
-        nodes = 8 * -(-max(np.bincount(side.owners).max() for side in sides) // 8)
+        nodes = 8 * -(-max(int(np.bincount(side.owners).max()) for side in sides) // 8)
         left, right = (padded(side, nodes) for side in sides)
         return in_blocks(_reference(self, kind), left, right, max(1, 256 // nodes))
 

@@ -85,7 +85,7 @@ def _draw_states(ax: Any, memory: Memory, places: np.ndarray, values: Any, time:
     for slot in np.flatnonzero(memory.stamp[: memory.used] <= time):
         colour = render.COLOURS[memory.stamp[slot] % 6] if bright[slot] else _FADED
         for heard in memory.links[slot][memory.links[slot] != NO_LINK]:
-            ax.plot(*places[[slot, heard]].T, color=colour, linewidth=1, zorder=1 + bright[slot])
+            ax.plot(*places[np.array([slot, heard])].T, color=colour, linewidth=1, zorder=1 + bright[slot])
         ax.scatter(*places[slot], s=150, color=colour, zorder=3)
         ink = "white" if bright[slot] else "0.3"
         ax.text(
