@@ -13,11 +13,6 @@ from ntkx.data.geometry import standardise, unit_rows
 from ntkx.models.mlp import MLP
 
 
-def label_error(case: Case) -> float:
-    """How far the labels are from β·x, relative to their size."""
-    return rms(case.y - case.x @ case.beta) / (rms(case.y) or 1.0)
-
-
 def _is_linear(case: Case) -> bool:
     # Labels written to a file with all their digits still carry the rounding of a dot product.
     return rms(case.y - case.x @ case.beta) <= 64 * case.x.shape[1] * EPS * rms(

@@ -129,9 +129,10 @@ def descend(net: Any, center: bool, initial: Any, x: Array, y: Array, lr: float,
             if compiled:
                 group.compiled_steps(np.broadcast_to(target, start.shape), lr / len(x), steps)
                 residual = group.forward() - target
-            for _ in range(0 if compiled else steps):
-                group.step(lr / len(x) * residual)
-                residual = group.forward() - target
+            else:
+                for _ in range(steps):
+                    group.step(lr / len(x) * residual)
+                    residual = group.forward() - target
             return group.params(), np.mean(first**2, axis=1) / 2, np.mean(residual**2, axis=1) / 2
 
     return jax.tree.map(lambda *parts: np.concatenate(parts), *threads.each(run, _groups(initial, len(x))))
